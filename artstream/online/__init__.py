@@ -1,0 +1,1 @@
+"""Learners of one sample at a time, and their numba kernels."""

@@ -1,0 +1,156 @@
+"""Fuzzy ART and its supervised form, as scikit-learn estimators."""
+
+from collections.abc import Callable
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, ClassifierMixin, ClusterMixin
+from sklearn.utils.multiclass import check_classification_targets, unique_labels
+from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d
+
+from artstream.online import art_kernels
+from artstream.online.validation import as_matrix, check_range, unfit
+
+
+class _BoxLearner(BaseEstimator):
+    """What both learners share: checked input, and boxes that grow as categories are added."""
+
+    vigilance: float
+    alpha: float
+    beta: float
+    boxes_: art_kernels.Boxes
+    n_categories_: int
+
+    @property
+    def weights_(self) -> np.ndarray:
+        """One complement-coded row per category: the box from u to v is (u, 1 - v)."""
+        return self.boxes_.weights[: self.n_categories_]
+
+    def _in_unit_cube(self, X: ArrayLike, *, learning: bool = False) -> np.ndarray:
+        matrix = as_matrix(self, X, np.float64, learning=learning)
+        low, high = matrix.min(), matrix.max()
+        if low < 0 or high > 1:
+            if not hasattr(self, "boxes_"):
+                unfit(self)
+            raise ValueError(
+                f"{'Negative values in data: ' if low < 0 else ''}{type(self).__name__} takes values in [0, 1], not "
+                f"{low:g} to {high:g}. Scale them with a fixed map, or use StreamClusterer for embeddings."
+            )
+        return matrix
+
+    def _run(self, X: np.ndarray, loop: Callable[[int], tuple[int, int]]) -> None:
+        """Call `loop(start)` until it has learned every row, doubling the boxes whenever they fill."""
+        check_range("vigilance", self.vigilance, 0, 1)
+        check_range("alpha", self.alpha, 0, open_low=True)
+        check_range("beta", self.beta, 0, 1, open_low=True)
+        if not hasattr(self, "boxes_"):
+            self.boxes_, self.n_categories_ = art_kernels.allocate(np.empty((0, 2 * X.shape[1])), 64, self.alpha), 0
+        start = 0
+        while start < len(X):
+            if self.n_categories_ == len(self.boxes_.weights):
+                self.boxes_ = art_kernels.allocate(self.weights_, 2 * self.n_categories_, self.alpha)
+            learned, self.n_categories_ = loop(start)
+            start += learned
+
+    def _choose(self, X: ArrayLike) -> np.ndarray:
+        if not hasattr(self, "boxes_"):
+            check_is_fitted(self, "boxes_")
+        return art_kernels.choose(self.boxes_, self.n_categories_, self._in_unit_cube(X), float(self.alpha))
+
+    def set_params(self, **params: Any) -> Self:
+        super().set_params(**params)
+        if hasattr(self, "boxes_"):  # the search's bounds depend on alpha
+            self.boxes_ = art_kernels.allocate(self.weights_, len(self.boxes_.weights), self.alpha)
+        return self
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.positive_only = True
+        return tags
+
+
+class FuzzyART(ClusterMixin, _BoxLearner):
+    """Fuzzy ART (Carpenter, Grossberg and Rosen, 1991): each category is a box that grows around its samples.
+
+    A sample joins the best-fitting box that would stay small enough, or opens a new one. Higher `vigilance` gives
+    smaller boxes, `alpha` breaks ties towards small ones, and `beta` is the learning rate. Inputs lie in [0, 1].
+
+    >>> FuzzyART(vigilance=0.8).fit([[0.2, 0.4], [0.3, 0.6], [0.9, 0.9]]).labels_
+    array([0, 0, 1])
+    """
+
+    def __init__(self, vigilance: float = 0.75, alpha: float = 1e-3, beta: float = 1.0) -> None:
+        self.vigilance = vigilance
+        self.alpha = alpha
+        self.beta = beta
+
+    @property
+    def n_clusters_(self) -> int:
+        return self.n_categories_
+
+    def fit(self, X: ArrayLike, y: None = None) -> Self:
+        unfit(self)
+        return self.partial_fit(X)
+
+    def partial_fit(self, X: ArrayLike, y: None = None) -> Self:
+        rows = self._in_unit_cube(X, learning=True)
+        labels = np.empty(len(rows), np.int64)
+
+        def loop(start: int) -> tuple[int, int]:
+            rule = float(self.vigilance), float(self.alpha), float(self.beta)
+            return art_kernels.cluster(self.boxes_, self.n_categories_, rows[start:], labels[start:], *rule)
+
+        self._run(rows, loop)
+        self.labels_ = labels
+        return self
+
+    def predict(self, X: ArrayLike) -> np.ndarray:
+        return self._choose(X)
+
+
+class FuzzyARTMAP(ClassifierMixin, _BoxLearner):
+    """Simplified Fuzzy ARTMAP: Fuzzy ART whose categories each belong to a class. Classes may arrive at any time.
+
+    When the winner has the wrong class, vigilance rises to its match plus `epsilon`, and the search goes on.
+
+    >>> FuzzyARTMAP().fit([[0.2], [0.8], [0.5]], ["A", "A", "B"]).predict([[0.5], [0.3]])
+    array(['B', 'A'], dtype='<U1')
+    """
+
+    classes_: np.ndarray
+    category_classes_: np.ndarray
+
+    def __init__(self, vigilance: float = 0.0, alpha: float = 1e-3, beta: float = 1.0, epsilon: float = 1e-10) -> None:
+        self.vigilance = vigilance
+        self.alpha = alpha
+        self.beta = beta
+        self.epsilon = epsilon
+
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        unfit(self)
+        return self.partial_fit(X, y)
+
+    def partial_fit(self, X: ArrayLike, y: ArrayLike, classes: ArrayLike | None = None) -> Self:
+        check_range("epsilon", self.epsilon, 0)
+        rows, targets = self._in_unit_cube(X, learning=True), column_or_1d(y, warn=True)
+        check_consistent_length(rows, targets)
+        check_classification_targets(targets)
+        known = getattr(self, "category_classes_", targets[:0])
+        names = unique_labels(
+            *(part for part in (targets, getattr(self, "classes_", None), classes) if part is not None)
+        )
+        wanted = np.searchsorted(names, targets)
+        owners = np.concatenate([np.searchsorted(names, known), np.empty_like(wanted)])
+
+        def loop(start: int) -> tuple[int, int]:
+            rule = float(self.vigilance), float(self.alpha), float(self.beta), float(self.epsilon)
+            return art_kernels.classify(self.boxes_, self.n_categories_, rows[start:], wanted[start:], owners, *rule)
+
+        self._run(rows, loop)
+        self.classes_, self.category_classes_ = names, names[owners[: self.n_categories_]]
+        return self
+
+    def predict(self, X: ArrayLike) -> np.ndarray:
+        chosen = self._choose(X)
+        return self.category_classes_[chosen]

@@ -1,0 +1,41 @@
+"""Checks on what estimators are given, cheap enough to run for a single sample."""
+
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.utils.validation import validate_data
+
+
+def as_matrix(estimator: Any, X: ArrayLike, dtype: type = np.float32, *, learning: bool = False) -> np.ndarray:
+    """`X` as a finite, contiguous matrix of the estimator's width. The first matrix learned sets that width."""
+    width = getattr(estimator, "n_features_in_", None)
+    if (
+        type(X) is np.ndarray
+        and X.ndim == 2
+        and X.dtype.kind == "f"
+        and X.shape[1] == width
+        and len(X)
+        and not hasattr(estimator, "feature_names_in_")
+    ):
+        matrix = np.ascontiguousarray(X, dtype)
+        if np.isfinite(matrix).all():
+            return matrix
+    return validate_data(estimator, X, dtype=dtype, order="C", reset=learning and width is None)
+
+
+def unfit(estimator: Any) -> None:
+    """Drop everything learned."""
+    for name in [name for name in vars(estimator) if name.endswith("_") and not name.startswith("_")]:
+        delattr(estimator, name)
+
+
+def check_range(name: str, value: Any, low: float, high: float = np.inf, *, open_low: bool = False) -> None:
+    if not isinstance(value, Real) or not low <= float(value) <= high or (open_low and value == low):
+        raise ValueError(f"{name} must be a number in {'(' if open_low else '['}{low}, {high}], not {value!r}")
+
+
+def check_count(name: str, value: Any, low: int = 1) -> None:
+    if not isinstance(value, Integral) or int(value) < low:
+        raise ValueError(f"{name} must be a whole number of at least {low}, not {value!r}")
