@@ -1,0 +1,106 @@
+"""A frozen timm model that turns decoded pictures into unit vectors."""
+
+import hashlib
+import os
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import timm
+import torch
+from huggingface_hub import try_to_load_from_cache
+
+from extractors.decode import Framing
+from extractors.devices import pick_device, pick_dtype
+from extractors.errors import BackboneError
+from extractors.spec import BackboneSpec
+
+_DINOV2_SIZE = 154
+_MAX_SIZE = 2048
+
+
+class Backbone:
+    """Loads at once. `spec` is the given spec with every field filled in."""
+
+    def __init__(self, spec: BackboneSpec | None = None, device: str = "auto") -> None:
+        spec = spec or BackboneSpec()
+        self.device = pick_device(device)
+        self.dtype = pick_dtype(self.device)
+        model, size = _load(spec)
+        config = timm.data.resolve_model_data_config(model)
+        self.framing = Framing(
+            size, min(config["crop_pct"], 1), config["crop_mode"] == "squash", config["interpolation"]
+        )
+        self.spec = replace(spec, size=size, fingerprint=_fingerprint(model))
+        if spec.fingerprint not in (None, self.spec.fingerprint):
+            raise BackboneError(
+                f"The weights of {spec} (hash {self.spec.fingerprint}) are not those that made the stored vectors "
+                f"(hash {spec.fingerprint}); restore them, or start a new state."
+            )
+        self._mean, self._std = (255 * torch.tensor(config[key], device=self.device) for key in ("mean", "std"))
+        self._model = model.eval().requires_grad_(False).to(self.device, self.dtype, memory_format=torch.channels_last)
+        self.batch_size = 16 if self.device.type == "cpu" else 256
+
+    def embed(self, pixels: np.ndarray) -> np.ndarray:
+        """Unit float32 vectors for (n, size, size, 3) uint8 pictures."""
+        try:
+            with torch.inference_mode():
+                batch = (torch.from_numpy(pixels).to(self.device).float() - self._mean) / self._std
+                features = self._features(batch.permute(0, 3, 1, 2).to(self.dtype))
+                return torch.nn.functional.normalize(features.float()).cpu().numpy()
+        except (RuntimeError, AssertionError, AttributeError) as error:
+            raise BackboneError(f"Cannot run {self.spec}: {_first_line(error)}") from error
+
+    def _features(self, batch: torch.Tensor) -> torch.Tensor:
+        if self.spec.layer is None:
+            return self._model(batch)
+        options = {"norm": True, "stop_early": True, "intermediates_only": True}
+        return self._model.forward_intermediates(batch, indices=[self.spec.layer], **options)[0].mean((2, 3))
+
+
+def _load(spec: BackboneSpec) -> tuple[Any, int]:
+    hub_name = spec.name.startswith(("hf-hub:", "hf_hub:", "local-dir:"))
+    if not hub_name and not timm.is_model(spec.name):
+        raise BackboneError(f"timm has no model called {spec.name!r}; timm.list_models() gives the names.")
+    if spec.weights is not None and not os.path.isfile(spec.weights):
+        raise BackboneError(f"The weights file {spec.weights} does not exist.")
+    size = spec.size if spec.size is not None else (_DINOV2_SIZE if "dinov2" in spec.name else None)
+    if size is not None and not 8 <= size <= _MAX_SIZE:
+        raise BackboneError(f"The picture size must be from 8 to {_MAX_SIZE} pixels, not {size}.")
+    try:
+        config = None if hub_name else timm.models.get_pretrained_cfg(spec.name)
+        file = spec.weights or (config and config.hf_hub_id and _cached(config.hf_hub_id))
+        overlay = {"file": file, "custom_load": False} if file else None
+        options: dict[str, Any] = {"pretrained": True, "num_classes": 0, "pretrained_cfg_overlay": overlay}
+        with torch.random.fork_rng(devices=[]):  # initialising layers must not disturb the host's random numbers
+            if config is None:
+                config = timm.models.PretrainedCfg(**timm.create_model(spec.name).pretrained_cfg)
+            if size is not None and config.fixed_input_size:
+                options["img_size"] = size
+            return timm.create_model(spec.name, **options), size or config.input_size[-1]
+    except Exception as error:  # the hub, safetensors and torch each raise their own kinds
+        if spec.weights:
+            raise BackboneError(f"Cannot load {spec.weights} into {spec.name}: {_first_line(error)}") from error
+        raise BackboneError(
+            f"Cannot get the weights of {spec.name} ({_first_line(error)}): run once with access to huggingface.co, "
+            "or give a local file with --weights."
+        ) from error
+
+
+def _cached(repository: str) -> str | None:
+    """Cached weights are used without asking the hub, which is quicker and keeps them from changing."""
+    path = try_to_load_from_cache(repository, "model.safetensors")
+    return path if isinstance(path, str) else None
+
+
+def _fingerprint(model: torch.nn.Module) -> str:
+    """Position embeddings are left out: resampling them may round differently on another machine."""
+    digest = hashlib.sha256()
+    for name, values in model.named_parameters():
+        if "pos" not in name:
+            digest.update(values.detach().flatten()[::61].numpy().tobytes())
+    return digest.hexdigest()[:16]
+
+
+def _first_line(error: Exception) -> str:
+    return (str(error).strip() or type(error).__name__).splitlines()[0][:160].rstrip(".")

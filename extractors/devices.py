@@ -1,0 +1,22 @@
+"""Where a model runs, and at what precision."""
+
+import torch
+
+from extractors.errors import BackboneError
+
+
+def pick_device(name: str = "auto") -> torch.device:
+    """The named device; for "auto", CUDA or MPS when present."""
+    if name == "auto":
+        name = "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"
+    try:
+        return torch.zeros(1, device=name).device
+    except (RuntimeError, AssertionError, ImportError):
+        raise BackboneError(f"The device {name!r} is not available here; use auto or cpu.") from None
+
+
+def pick_dtype(device: torch.device) -> torch.dtype:
+    """Half precision only where the hardware has it: emulated bfloat16 is slower than float32."""
+    if device.type != "cpu":
+        return torch.float16
+    return torch.bfloat16 if torch.cpu._is_avx512_bf16_supported() else torch.float32

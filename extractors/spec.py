@@ -1,0 +1,28 @@
+"""Which backbone makes the vectors. Vectors are comparable only when their specs are equal."""
+
+from dataclasses import dataclass
+
+DEFAULT_NAME = "vit_small_patch14_dinov2.lvd142m"
+
+
+@dataclass(frozen=True)
+class BackboneSpec:
+    """A timm model by name. Fields left as None are filled in when it loads, and then recorded."""
+
+    name: str = DEFAULT_NAME
+    size: int | None = None
+    """Pixels a side. By default 154 for DINOv2, and otherwise the size the weights were trained at."""
+    layer: int | None = None
+    """Cut after this block or stage, counted from 0; negative numbers count from the end."""
+    weights: str | None = None
+    """A local checkpoint, in place of the published weights."""
+    fingerprint: str | None = None
+    """A hash of the weights."""
+
+    def __str__(self) -> str:
+        details = (
+            f" at {self.size} px" if self.size else "",
+            f", layer {self.layer}" if self.layer is not None else "",
+            f", weights {self.weights}" if self.weights else "",
+        )
+        return self.name + "".join(details)
