@@ -1,6 +1,6 @@
 """Pixels to unit vectors. Importing this package loads neither torch nor Pillow."""
 
 from extractors.errors import BackboneError, PictureError
-from extractors.spec import BackboneSpec
+from extractors.spec import PRESETS, BackboneSpec
 
-__all__ = ["BackboneError", "BackboneSpec", "PictureError"]
+__all__ = ["PRESETS", "BackboneError", "BackboneSpec", "PictureError"]

@@ -10,22 +10,24 @@ import timm
 import torch
 from huggingface_hub import try_to_load_from_cache
 
+from extractors import int8, vit
 from extractors.decode import Framing
 from extractors.devices import pick_device, pick_dtype
 from extractors.errors import BackboneError
 from extractors.spec import BackboneSpec
 
 _DINOV2_SIZE = 154
+_QUANTISED = "vit_small_patch14_dinov2"  # the model on which 8 bits were measured to be harmless
 _MAX_SIZE = 2048
 
 
 class Backbone:
-    """Loads at once. `spec` is the given spec with every field filled in."""
+    """Loads at once. `spec` is the given spec with every field filled in. `exact` computes in float32 throughout."""
 
-    def __init__(self, spec: BackboneSpec | None = None, device: str = "auto") -> None:
+    def __init__(self, spec: BackboneSpec | None = None, device: str = "auto", *, exact: bool = False) -> None:
         spec = spec or BackboneSpec()
         self.device = pick_device(device)
-        self.dtype = pick_dtype(self.device)
+        self.dtype = torch.float32 if exact else pick_dtype(self.device)
         model, size = _load(spec)
         config = timm.data.resolve_model_data_config(model)
         self.framing = Framing(
@@ -39,6 +41,9 @@ class Backbone:
             )
         self._mean, self._std = (255 * torch.tensor(config[key], device=self.device) for key in ("mean", "std"))
         self._model = model.eval().requires_grad_(False).to(self.device, self.dtype, memory_format=torch.channels_last)
+        if spec.layer is None and vit.is_plain(model):
+            integers = not exact and spec.name.startswith(_QUANTISED) and int8.is_worthwhile(self.device, self.dtype)
+            self._model = vit.ClassToken(self._model, int8.calibration_pictures(size) if integers else None)
         self.batch_size = 16 if self.device.type == "cpu" else 256
 
     def embed(self, pixels: np.ndarray) -> np.ndarray:

@@ -1,8 +1,14 @@
 """Which backbone makes the vectors. Vectors are comparable only when their specs are equal."""
 
 from dataclasses import dataclass
+from typing import Any
 
 DEFAULT_NAME = "vit_small_patch14_dinov2.lvd142m"
+PRESETS: dict[str, dict[str, Any]] = {
+    "fast": {"name": "mobilenetv3_small_100.lamb_in1k", "size": 160},
+    "balanced": {"name": DEFAULT_NAME, "size": 154},
+    "accurate": {"name": DEFAULT_NAME, "size": 224},
+}
 
 
 @dataclass(frozen=True)

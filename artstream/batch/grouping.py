@@ -1,0 +1,132 @@
+"""Clusters from a neighbour graph, with no cluster count given.
+
+Leiden runs down a ladder of resolutions, from many small communities to a few, and a label-free score picks the rung.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from artstream.batch.arrays import members
+from artstream.batch.communities import agglomerate, contract, modularity, settle
+from artstream.batch.leiden import leiden
+
+_FINEST, _COARSEST = 5.5, -3.5  # log2 of the resolution; a hundred even classes want about 3.5, and ten about 0
+_FUSION = 0.16  # the share of a cluster's edges that may lead to one other, when each holds a tenth of the graph
+
+
+class Rung(NamedTuple):
+    resolution: float
+    labels: np.ndarray
+
+    @property
+    def size(self) -> int:
+        return int(self.labels.max()) + 1
+
+
+def quality(X: np.ndarray, graph: sparse.csr_array, labels: np.ndarray) -> float:
+    """How good a partition of centred unit rows looks: well separated, informative, and cutting few edges.
+
+    It is the logarithm of silhouette * entropy^0.6 * (share of edges uncut)^1.3.
+    """
+    shares = np.bincount(labels) / len(labels)
+    entropy = -(shares * np.log(shares)).sum()
+    inside = np.repeat(labels, np.diff(graph.indptr)) == labels[graph.indices]
+    uncut = graph.data @ inside / graph.data.sum()
+    return float(np.log(np.maximum([_silhouette(X, labels), entropy, uncut], 1e-3)) @ [1.0, 0.6, 1.3])
+
+
+def _silhouette(X: np.ndarray, labels: np.ndarray) -> float:
+    sizes = np.bincount(labels)
+    if len(sizes) < 2:
+        return 0.0
+    rows = np.arange(len(labels))
+    totals = X @ (members(labels) @ X).T
+    inside = 1 - (totals[rows, labels] - 1) / np.maximum(sizes[labels] - 1, 1)
+    totals /= sizes.astype(np.float32)
+    totals[rows, labels] = -np.inf
+    outside = 1 - totals.max(axis=1)
+    widths = (outside - inside) / np.maximum(np.maximum(inside, outside), 1e-9)
+    return float(np.where(sizes[labels] > 1, widths, 0).mean())
+
+
+class Ladder:
+    """Partitions of centred unit rows `X` by their graph, finest first."""
+
+    def __init__(self, X: np.ndarray, graph: sparse.csr_array, random: np.random.Generator) -> None:
+        self._X, self._graph, self._random = X, graph, random
+        self.rungs = self._descend(_FINEST, _COARSEST)
+
+    def _descend(self, finest: float, coarsest: float) -> list[Rung]:
+        rungs, labels = [], None
+        for resolution in np.exp2(np.arange(finest, coarsest - 0.25, -0.5)):
+            labels = leiden(self._graph, resolution, self._random, labels)
+            labels = leiden(self._graph, resolution, self._random, labels)
+            rungs.append(Rung(float(resolution), labels))
+        return rungs
+
+    def _extend(self) -> bool:
+        """Add finer rungs, if the rows are enough to fill them."""
+        finest = self.rungs[0]
+        if finest.size > len(self._X) / 3 or finest.resolution > len(self._X):
+            return False
+        self.rungs[:0] = self._descend(np.log2(finest.resolution) + 2, np.log2(finest.resolution) + 0.5)
+        return True
+
+    def best(self) -> Rung:
+        """The rung that scores best, with halves of one class joined again."""
+        scores: dict[float, float] = {}
+        while True:
+            for resolution, labels in self.rungs:
+                if resolution not in scores:  # on weak features the score ties, and then very coarse is usually wrong
+                    scores[resolution] = quality(self._X, self._graph, labels) - 0.03 * min(np.log(resolution), 0) ** 2
+            resolution, labels = max(self.rungs, key=lambda rung: scores[rung.resolution])
+            if resolution < self.rungs[1].resolution or not self._extend():
+                return Rung(resolution, agglomerate(contract(self._graph, labels).toarray(), _entangled)[labels])
+
+    def with_size(self, count: int) -> Rung:
+        """A partition into `count` clusters: the most modular of several ways to join up the next finer rungs."""
+        while self.rungs[0].size < count and self._extend():
+            pass
+        starts = [rung for rung in self.rungs if rung.size >= count][-4:]
+        if not starts:
+            starts = [Rung(self.rungs[0].resolution, np.arange(len(self._X)))]
+        options = []
+        for resolution, labels in starts:
+            ties = contract(self._graph, labels).toarray()
+            sums, sizes = members(labels) @ self._X, np.bincount(labels)
+            stack = np.stack([ties, sums @ sums.T, np.outer(sizes, sizes)])
+            for appeal in (_dependence, _closeness, _ward):
+                joined = agglomerate(stack, appeal, count)[labels]
+                options.append(Rung(resolution, settle(self._graph, joined, resolution)))
+        return max(options, key=lambda option: modularity(self._graph, option.labels, count / 10))
+
+    def pieces(self, count: int) -> np.ndarray:
+        """The coarsest partition with at least `count` communities, or the finest there is."""
+        return next((rung for rung in reversed(self.rungs) if rung.size >= count), self.rungs[0]).labels
+
+
+def _entangled(ties: np.ndarray) -> np.ndarray:
+    """Modularity prefers equal sizes, and so cuts through large classes. Such cuts cross many edges."""
+    shares = ties.sum(axis=1) / ties.sum()
+    return _dependence(ties[None]) * (np.outer(shares, shares) / 0.01) ** 0.3 - _FUSION
+
+
+# The stacks below hold, for each pair of clusters, their edge weight, their summed cosines, and their pairs of rows.
+
+
+def _dependence(stack: np.ndarray) -> np.ndarray:
+    volumes = stack[0].sum(axis=1)
+    return (stack[0] + 1e-9) / np.minimum.outer(volumes, volumes)
+
+
+def _closeness(stack: np.ndarray) -> np.ndarray:
+    volumes = stack[0].sum(axis=1)
+    return (stack[0] + 1e-9) / np.outer(volumes, volumes)
+
+
+def _ward(stack: np.ndarray) -> np.ndarray:
+    dots, sizes = stack[1] / stack[2], np.sqrt(stack[2].diagonal())
+    gaps = np.add.outer(dots.diagonal(), dots.diagonal()) - 2 * dots
+    return np.add.outer(sizes, sizes) / (stack[2] * np.maximum(gaps, 1e-12))

@@ -1,0 +1,59 @@
+"""Exact cosine neighbours, and the weighted graph that they make."""
+
+import numpy as np
+from scipy import sparse
+
+from artstream.online.jit import kernel
+
+_TILE = 512
+
+
+@kernel
+def _offer(index: np.ndarray, best: np.ndarray, row: int, other: int, value: float) -> None:
+    place = index.shape[1] - 1
+    while place > 0 and best[row, place - 1] < value:
+        best[row, place], index[row, place] = best[row, place - 1], index[row, place - 1]
+        place -= 1
+    best[row, place], index[row, place] = value, other
+
+
+@kernel
+def _keep_best(tile: np.ndarray, top: int, left: int, index: np.ndarray, best: np.ndarray) -> None:
+    """Offer each similarity above the diagonal to both of its rows."""
+    worst = best[left : left + tile.shape[1], -1].copy()
+    for i in range(tile.shape[0]):
+        row, line = top + i, tile[i]
+        own = best[row, -1]
+        for j in range(max(0, row + 1 - left), tile.shape[1]):
+            if line[j] > own:
+                _offer(index, best, row, left + j, line[j])
+                own = best[row, -1]
+            if line[j] > worst[j]:
+                _offer(index, best, left + j, row, line[j])
+                worst[j] = best[left + j, -1]
+
+
+def nearest(X: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's k most similar other rows, best first, and their dot products."""
+    X = np.ascontiguousarray(X, np.float32)
+    k = min(k, len(X) - 1)
+    index, best = np.zeros((len(X), k), np.int64), np.full((len(X), k), -np.inf, np.float32)
+    for top in range(0, len(X) if k else 0, _TILE):
+        for left in range(top, len(X), _TILE):
+            _keep_best(X[top : top + _TILE] @ X[left : left + _TILE].T, top, left, index, best)
+    return index, best
+
+
+def symmetric(index: np.ndarray, weights: np.ndarray | float = 1.0) -> sparse.csr_array:
+    """The graph that joins each row to the rows it lists, and those back to it."""
+    n, k = index.shape
+    values = np.broadcast_to(weights, index.shape).astype(np.float64).ravel()
+    graph = sparse.csr_array((values, (np.repeat(np.arange(n), k), index.ravel())), shape=(n, n))
+    return graph + graph.T
+
+
+def neighbour_graph(X: np.ndarray) -> sparse.csr_array:
+    """Weights fade with rank and with falling cosine, so that a small class is not drowned by its surroundings."""
+    index, cosines = nearest(X, min(30, int(1.3 * np.sqrt(len(X))) + 1))
+    fading = 1 - np.arange(index.shape[1]) / index.shape[1]
+    return symmetric(index, np.maximum(cosines, 0.01) ** 2 * fading)

@@ -1,0 +1,78 @@
+"""From a matrix of unit vectors to proposed clusters: the graph method, whole."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from artstream.batch.arrays import crosstab, means, unit
+from artstream.batch.grouping import Ladder
+from artstream.batch.metric import discriminate
+from artstream.batch.neighbours import neighbour_graph
+from artstream.batch.runs import companions, find_runs
+
+_GENTLE, _FIRM = 0.7, 2.0  # how far rows are drawn towards the mean of their run
+_COHERENT = 0.72  # the chance that two rows of a run share a cluster, above which a run is taken for one kind
+
+
+@dataclass
+class Proposal:
+    centred: np.ndarray
+    """Unit rows about their mean, in which partitions are scored."""
+    space: np.ndarray
+    """Unit rows in the learned metric, in which the graph is built."""
+    graph: sparse.csr_array
+    ladder: Ladder
+    labels: np.ndarray
+
+
+def propose(
+    X: np.ndarray,
+    axes: np.ndarray,
+    random: np.random.Generator,
+    *,
+    n_clusters: int | None = None,
+    granularity: float = 1.0,
+    ordered: bool = False,
+) -> Proposal:
+    """Group centred rows. `ordered` says that they stand in order of arrival, and that the order is evidence."""
+    reduced = X @ axes
+    proposal = _follow(unit(X), reduced, random) if ordered else _group(unit(X), discriminate(reduced), random)
+    if n_clusters is None and granularity != 1:
+        n_clusters = max(1, round(granularity * (proposal.labels.max() + 1)))
+    if n_clusters is not None:
+        proposal.labels = proposal.ladder.with_size(n_clusters).labels
+    return proposal
+
+
+def _group(centred: np.ndarray, space: np.ndarray, random: np.random.Generator) -> Proposal:
+    graph = neighbour_graph(space)
+    ladder = Ladder(centred, graph, random)
+    return Proposal(centred, space, graph, ladder, ladder.best().labels)
+
+
+def _follow(centred: np.ndarray, reduced: np.ndarray, random: np.random.Generator) -> Proposal:
+    """Draw rows towards their run: gently at first, and firmly if runs then prove to be of one kind each."""
+    space, runs = discriminate(reduced), find_runs(centred)
+
+    def drawn(rows: np.ndarray, pull: float) -> np.ndarray:
+        return unit(rows + pull * means(rows, runs)[runs])
+
+    sizes = np.bincount(runs)
+    explained = sizes @ (means(centred, runs) ** 2).sum(axis=1) / len(runs)
+    if explained < 0.02 + 3 * len(sizes) / len(runs):  # the order says nothing
+        return _group(centred, space, random)
+    proposal = _group(drawn(centred, _GENTLE), drawn(space, _GENTLE), random)
+    if ((crosstab(runs, proposal.labels) ** 2).sum(axis=1) / sizes).sum() < _COHERENT * len(runs):
+        return proposal
+    space = discriminate(reduced, companions(runs, 8, random))
+    return _group(drawn(centred, _FIRM), drawn(space, _FIRM), random)
+
+
+def sample_labels(codes: np.ndarray, n_clusters: int, random: np.random.Generator, most: int = 16384) -> np.ndarray:
+    """Graph clusters for a bounded sample of low-dimensional codes, and -1 for the other rows."""
+    chosen = random.permutation(len(codes))[:most]
+    centred = unit(codes[chosen] - codes.mean(axis=0))
+    labels = np.full(len(codes), -1)
+    labels[chosen] = Ladder(centred, neighbour_graph(centred), random).with_size(n_clusters).labels
+    return labels
