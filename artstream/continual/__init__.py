@@ -1,0 +1,1 @@
+"""The continual clusterer: categories, memory, schedule, ids, corrections and questions."""

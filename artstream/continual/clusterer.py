@@ -1,0 +1,163 @@
+"""The whole method on embeddings, as a scikit-learn estimator."""
+
+import operator
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, ClusterMixin
+from sklearn.utils import check_random_state
+
+from artstream.continual.engine import Engine
+from artstream.continual.grid import to_grid, to_stored
+from artstream.continual.memory import NONE
+from artstream.continual.model import Event, Model
+from artstream.continual.questions import questions
+from artstream.continual.settings import Settings
+from artstream.continual.verbs import Corrector
+from artstream.errors import ArtstreamError
+from artstream.online.validation import as_matrix, check_count, unfit
+
+_CHUNK = 4096
+
+
+class StreamClusterer(ClusterMixin, BaseEstimator):
+    """Clusters a stream of embeddings of any width, compared by cosine, with no labels and no cluster count.
+
+    Cluster ids are never reused, and -1 means that a row resembles nothing confirmed. How the stream is split into
+    batches makes no difference. A batch with a zero, NaN or infinite row is refused whole.
+
+    n_clusters: the number of clusters, if it is known.
+    continuity: whether neighbours in time are usually alike, as in video, bursts or class after class.
+    refiner: what refines the graph's clusters now and then, or "none".
+    guard: whether to discard a refinement that looks worse.
+    granularity: multiplies the number of clusters found. It may be changed at any time, followed by `refine`.
+    memory: how many rows are kept to learn from.
+    learner: "fuzzy-art" or "kmeans", to make the categories.
+    vigilance: a fixed vigilance for Fuzzy ART, in place of one that adapts.
+
+    >>> X = np.repeat(np.eye(3, 32), 50, axis=0) + np.random.default_rng(0).normal(0, 0.1, (150, 32))
+    >>> StreamClusterer().partial_fit(X).refine().n_clusters_
+    3
+    """
+
+    def __init__(
+        self,
+        n_clusters: int | None = None,
+        continuity: bool = False,
+        refiner: str | None = Settings.refiner,
+        guard: bool = True,
+        *,
+        granularity: float = Settings.granularity,
+        memory: int = Settings.memory,
+        learner: str = Settings.learner,
+        vigilance: float | None = None,
+        random_state: Any = 0,
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.continuity = continuity
+        self.refiner = refiner
+        self.guard = guard
+        self.granularity = granularity
+        self.memory = memory
+        self.learner = learner
+        self.vigilance = vigilance
+        self.random_state = random_state
+
+    @property
+    def n_clusters_(self) -> int:
+        return len(self.engine_.model.clusters())
+
+    @property
+    def n_categories_(self) -> int:
+        return len(self.engine_.model.categories.centroids()[1])
+
+    def fit(self, X: ArrayLike, y: None = None) -> Self:
+        """Start afresh, learn in one pass and refine. `labels_` are then the final model's."""
+        unfit(self)
+        self.labels_ = self.partial_fit(X).refine().predict(X)
+        return self
+
+    def partial_fit(self, X: ArrayLike, y: None = None) -> Self:
+        """Learn a batch. `labels_` and `confidence_` are its answers on arrival, and `events_` what it caused."""
+        chunks = self._chunks(X, learning=True)
+        if not hasattr(self, "engine_"):
+            seed = self.random_state
+            seed = seed if isinstance(seed, int | np.integer) else check_random_state(seed).randint(2**31)
+            settings = Settings(**self.get_params(deep=False) | {"random_state": seed})
+            self.engine_ = Engine(Model.empty(settings, self.n_features_in_))
+        engine = self._engine()
+        answers = [engine.learn(to_grid(to_stored(chunk))) for chunk in chunks]
+        self.labels_, self.confidence_, _ = map(np.concatenate, zip(*answers, strict=True))
+        self.events_: list[Event] = engine.model.take_events()
+        return self
+
+    def refine(self) -> Self:
+        """Regroup and refine now, if anything has changed. `events_` are what came of it."""
+        if hasattr(self, "engine_"):
+            self._engine().refine()
+            self.events_ = self.engine_.model.take_events()
+        return self
+
+    def predict(self, X: ArrayLike) -> np.ndarray:
+        chunks = self._chunks(X)
+        if not hasattr(self, "engine_"):
+            return np.full(sum(map(len, chunks)), NONE)
+        return np.concatenate([self.engine_.model.read(to_grid(to_stored(chunk))).cluster for chunk in chunks])
+
+    def novelty(self, X: ArrayLike) -> np.ndarray:
+        """From 0, seen before, to 1, unlike anything. About one familiar row in twenty scores over 0.5."""
+        chunks = self._chunks(X)
+        if not hasattr(self, "engine_"):
+            return np.ones(sum(map(len, chunks)))
+        return np.concatenate([self.engine_.model.novelty(to_grid(to_stored(chunk))) for chunk in chunks])
+
+    def resolve(self, cluster: int) -> int:
+        """The id that a cluster goes by now, following merges."""
+        return self.engine_.model.ids.resolve(int(cluster)) if hasattr(self, "engine_") else int(cluster)
+
+    def link(self, i: int, j: int, vector_i: ArrayLike | None = None, vector_j: ArrayLike | None = None) -> Self:
+        """Keep two rows, numbered by arrival, in one cluster. A row that has left the memory needs its vector."""
+        self._corrector({i: vector_i, j: vector_j}).link(operator.index(i), operator.index(j))
+        return self
+
+    def separate(self, i: int, j: int, vector_i: ArrayLike | None = None, vector_j: ArrayLike | None = None) -> Self:
+        """Keep two rows in different clusters; see `link`."""
+        self._corrector({i: vector_i, j: vector_j}).separate(operator.index(i), operator.index(j))
+        return self
+
+    def questions(self, n: int) -> list[tuple[int, int]]:
+        """The n pairs of rows for which "same or different?" would help most."""
+        check_count("n", n, 0)
+        return questions(self.engine_.model, n) if hasattr(self, "engine_") else []
+
+    def _engine(self) -> Engine:
+        """The engine, with any settings changed since the last call."""
+        model = self.engine_.model
+        now = {
+            name: value for name, value in vars(self).items() if name != "random_state" and name in vars(model.settings)
+        }
+        if any(getattr(model.settings, name) != value for name, value in now.items()):
+            model.adjust(replace(model.settings, **now))
+        return self.engine_
+
+    def _corrector(self, vectors: dict[int, ArrayLike | None]) -> Corrector:
+        def fetch(row: int) -> np.ndarray:
+            if vectors[row] is None:
+                raise ArtstreamError(f"Row {row} has left the memory, so pass its vector as vector_i or vector_j.")
+            return to_grid(to_stored(self._chunks(np.reshape(np.asarray(vectors[row]), (1, -1)))[0]))[0]
+
+        if not hasattr(self, "engine_"):
+            raise ArtstreamError("No rows have arrived yet.")
+        return Corrector(self.engine_, fetch)
+
+    def _chunks(self, X: ArrayLike, *, learning: bool = False) -> list[np.ndarray]:
+        if not hasattr(self, "engine_"):
+            unfit(self)  # a refused first batch must not fix the width
+        rows = as_matrix(
+            self, X, np.float64 if getattr(X, "dtype", np.float64) == np.float64 else np.float32, learning=learning
+        )
+        if not rows.any(axis=1).all():
+            raise ArtstreamError(f"Row {rows.any(axis=1).argmin()} of this batch is all zeros, so it has no direction.")
+        return [rows[start : start + _CHUNK] for start in range(0, len(rows), _CHUNK)]
