@@ -1,0 +1,5 @@
+import sys
+
+from artstream.cli import main
+
+sys.exit(main())

@@ -1,0 +1,44 @@
+"""Cluster scikit-learn's handwritten digits, class after class, and score the result."""
+
+from argparse import ArgumentParser, Namespace
+
+from artstream.cli import options as shared
+from artstream.cli.output import counted, say
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--per-class", type=shared.positive, default=60, metavar="N", help="pictures of each digit (default: 60)"
+    )
+    parser.add_argument("--state", metavar="FILE", help="keep the result in this state (default: keep nothing)")
+    shared.add_backbone(parser)
+
+
+def run(options: Namespace) -> None:
+    import numpy as np
+    from sklearn.datasets import load_digits
+
+    from artstream.pipeline import Pipeline
+    from artstream.replay.metrics import accuracy
+    from artstream.sources.item import Item
+    from artstream.store.summary import Event
+
+    digits = load_digits()
+    chosen = np.concatenate([np.flatnonzero(digits.target == digit)[: options.per_class] for digit in range(10)])
+    truth = {f"digit-{digits.target[i]}-{i}": digits.target[i] for i in chosen}
+    items = (Item(id, digits.images[i] / 16) for id, i in zip(truth, chosen, strict=True))
+
+    def show(event: Event) -> None:
+        what = {"appear": "appears", "merge": f"merges into {event.other}", "split": f"splits from {event.other}"}
+        print(
+            f"item {event.seen:>5}: cluster {event.cluster} {what[event.kind]}, such as {event.examples[0]}", flush=True
+        )
+
+    say(f"Streaming {len(chosen)} pictures of 8 x 8 pixels: the zeros, then the ones, and so on. No labels are given.")
+    with Pipeline(options.state, continuity=True, on_event=show, **shared.backbone(options)) as pipeline:
+        for _ in pipeline.run(items):
+            pass
+        found = {result.id: -1 if result.cluster is None else result.cluster for result in pipeline.export()}
+        score = accuracy(np.array(list(truth.values())), np.array([found[id] for id in truth]))
+        print(f"{counted(pipeline.n_clusters, 'cluster')} for 10 digits; accuracy {score:.3f}")
+    say("Now try your own pictures: artstream cluster FOLDER")

@@ -1,0 +1,63 @@
+"""Print every item's cluster as of now: JSON lines, CSV, or a folder of links."""
+
+import os
+import sys
+from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import chain, islice
+from typing import Any, TextIO
+
+from artstream.cli import options as shared
+from artstream.cli.output import counted, say, write_lines
+from artstream.errors import ArtstreamError
+
+
+def configure(parser: ArgumentParser) -> None:
+    shared.add_state(parser)
+    formats = "jsonl by default, or csv if the output's name ends in .csv"
+    parser.add_argument("--format", type=str.lower, choices=("jsonl", "csv", "links"), help=formats)
+    parser.add_argument(
+        "--output", "-o", metavar="PATH", help="a new file, or a new folder for links (default: stdout)"
+    )
+    parser.add_argument("--errors", action="store_true", help="also list the items that failed")
+
+
+def run(options: Namespace) -> None:
+    from artstream import exporting
+    from artstream.pipeline import Pipeline
+
+    with Pipeline(options.state, read_only=True) as pipeline:
+        if options.format == "links":
+            if not options.output:
+                raise ArtstreamError("A folder of links needs --output FOLDER.")
+            written, missing = exporting.write_links(pipeline.pictures(), options.output)
+            return say(
+                f"{counted(written, 'picture')} in {options.output}."
+                + f" {missing:,} items have no picture." * bool(missing)
+            )
+        results = chain(pipeline.export(), pipeline.failures() if options.errors else ())
+        with _destination(options.output) as file:
+            if options.format == "csv" or (not options.format and (options.output or "").lower().endswith(".csv")):
+                return exporting.write_csv(results, pipeline.meta_keys(), file, errors=options.errors)
+            while lines := [result.line() for result in islice(results, 4096)]:
+                write_lines(lines, file)
+
+
+@contextmanager
+def _destination(path: str | None) -> Iterator[TextIO]:
+    """A file name that is not UTF-8 is written as its own bytes."""
+    text: dict[str, Any] = {"encoding": "utf-8", "errors": "surrogateescape", "newline": ""}
+    if path is None:
+        sys.stdout.reconfigure(**text)  # type: ignore[union-attr]
+        yield sys.stdout
+        return
+    if os.path.lexists(path):
+        raise ArtstreamError(f"{path} exists, and export replaces nothing; name a new file.")
+    with open(path, "x", **text) as file:
+        try:
+            yield file
+            file.flush()
+        except BaseException:
+            os.remove(path)
+            raise

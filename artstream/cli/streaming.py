@@ -1,0 +1,68 @@
+"""What `cluster`, `predict` and `embed` share: their input, progress bar, summary and exit code."""
+
+import sys
+import time
+from argparse import Namespace
+from collections.abc import Iterator
+from itertools import chain
+from typing import Any
+
+from artstream.cli.output import counted, say
+from artstream.errors import ArtstreamError
+from artstream.results import Result
+from artstream.sources.item import Item
+from artstream.sources.reader import Reader
+
+
+class Stream:
+    def __init__(self, options: Namespace) -> None:
+        if not options.sources and not options.watch:
+            raise ArtstreamError("Name a source, such as a folder of pictures, or - for standard input.")
+        self._reader, self._quiet, self._start = Reader(options.format, options.fps), options.quiet, time.monotonic()
+        watched = self._reader.watch(options.watch) if options.watch else ()
+        self.items: Iterator[Item] = chain(self._reader.read(options.sources), watched)
+        self._new = self._known = self._failed = 0
+        self._bar: Any = None
+
+    def __enter__(self) -> "Stream":
+        if sys.stderr.isatty() and not self._quiet:
+            from tqdm import tqdm
+
+            self._bar = tqdm(unit=" items", leave=False, dynamic_ncols=True)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._reader.stop.set()
+        if self._bar is not None:
+            self._bar.close()
+
+    def make_way(self) -> None:
+        """Take the bar off the line that results are about to be printed on."""
+        if self._bar is not None and sys.stdout.isatty():
+            self._bar.clear()
+
+    def count(self, results: list[Result], note: str = "") -> None:
+        failed, known = sum(r.error is not None for r in results), sum(r.known for r in results)
+        self._failed, self._known = self._failed + failed, self._known + known
+        self._new += len(results) - failed - known
+        if self._bar is not None:
+            self._bar.update(len(results))
+            self._bar.set_postfix_str(note)
+
+    def finish(self, done: str, advice: str = "") -> int:
+        """Print the summary, and return the exit code."""
+        counts = {
+            done: self._new,
+            "already known": self._known,
+            "failed": self._failed,
+            "passed over": self._reader.passed_over,
+        }
+        total, good = self._new + self._known + self._failed, self._new + self._known
+        details = ", ".join(f"{count:,} {what}" for what, count in counts.items() if count or what == done)
+        if total and not good:
+            say(f"artstream: every item failed ({details}); each one's line says why.")
+        elif not self._quiet:
+            say(
+                f"{counted(total, 'item')} in {time.monotonic() - self._start:.1f} s: {details}. {advice * bool(good)}".strip()
+            )
+        return int(bool(total) and not good)

@@ -1,0 +1,172 @@
+"""From an item to an arrival: its id and content hash, and its pixels and vector if that content is new."""
+
+import hashlib
+import os
+import stat
+from collections.abc import Callable
+from functools import partial
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from artstream.continual.grid import to_stored, usable
+from artstream.results import Id
+from artstream.sources.item import MAX_FILE_BYTES, TOO_LARGE, Item, Unreadable
+from artstream.store.items import Arrival, Items
+from extractors import PictureError
+from extractors.lazy import LazyBackbone
+
+MAX_WIDTH = 8192
+Work = Callable[[], Arrival]
+
+
+class Intake:
+    """Content that `known` already holds is neither decoded nor embedded."""
+
+    def __init__(self, backbone: LazyBackbone, known: Items | None, *, thumbnails: bool) -> None:
+        self._backbone, self._known, self._thumbnails = backbone, known, thumbnails
+
+    def begin(self, item: Item) -> Arrival | Work:
+        """The quick part, done before the source moves on and perhaps reuses its buffer. The rest is returned as work."""
+        id, image = _plain_id(item.id), item.image
+        arrival = Arrival("unnamed" if id is None else id, item.meta and dict(item.meta), origin=item.origin)
+        try:
+            if isinstance(image, Unreadable):
+                raise PictureError(image.reason)
+            if isinstance(image, str | os.PathLike):
+                return self._begin_file(arrival, id, os.path.abspath(os.fsdecode(image)), item.box)
+            content = _own_copy(image)
+        except PictureError as error:
+            arrival.error = str(error)
+            return arrival
+        if isinstance(content, np.ndarray) and content.ndim == 1:
+            with np.errstate(over="ignore"):
+                arrival.digest = _digest(content.astype("<f4" if content.itemsize <= 4 else "<f8").data, "vector")
+            arrival.vector, arrival.is_picture = content, False
+            arrival.id = _content_id(arrival) if id is None else id
+            return arrival
+        return partial(self._read, arrival, lambda: content, item.box, named=id is not None)
+
+    def _begin_file(self, arrival: Arrival, id: Id | None, path: str, box: Any) -> Arrival | Work:
+        if id is None:
+            arrival.id = path if box is None else f"{path}::{','.join(f'{side:g}' for side in box)}"
+            arrival.origin = path
+        try:
+            status = os.stat(path)
+        except (OSError, ValueError) as error:
+            raise PictureError(_reason(error)) from None
+        if not stat.S_ISREG(status.st_mode):
+            raise PictureError(
+                "a folder, which must be named as a source" if stat.S_ISDIR(status.st_mode) else "not a file"
+            )
+        if status.st_size > MAX_FILE_BYTES:
+            raise PictureError(TOO_LARGE)
+        arrival.file = path if box is None else None
+        arrival.stamp = _digest(os.fsencode(path), (status.st_size, status.st_mtime_ns, status.st_ctime_ns, box))[:8]
+        if self._known and (digest := self._known.digest_if_unchanged(arrival.id, arrival.stamp)):
+            arrival.digest = digest
+            return arrival
+        return partial(self._read, arrival, partial(_read_file, path), box, named=True)
+
+    def _read(self, arrival: Arrival, fetch: Callable[[], Any], box: Any, *, named: bool) -> Arrival:
+        from extractors.decode import decode, thumbnail
+
+        try:
+            content = fetch()
+            box = None if box is None else tuple(map(float, box))
+            arrival.digest = _picture_digest(content, box)
+            arrival.id = arrival.id if named else _content_id(arrival)
+            row = self._known.rows_of([arrival.digest]).get(arrival.digest) if self._known else None
+            wanted = self._thumbnails and arrival.file is None
+            if row is None or (wanted and self._known and self._known.thumbnail(row) is None):
+                pixels = decode(content, self._backbone.get().framing, box)
+                arrival.pixels, arrival.thumbnail = (
+                    pixels if row is None else None,
+                    thumbnail(pixels) if wanted else None,
+                )
+        except PictureError as error:
+            arrival.error = str(error)
+        return arrival
+
+    def embed(self, batch: list[Arrival]) -> None:
+        """Give each arrival that needs one its vector as stored, or an error."""
+        pictures = {arrival.digest: arrival.pixels for arrival in batch if arrival.pixels is not None}
+        if pictures:
+            vectors = dict(zip(pictures, self._backbone.get().embed(np.stack(list(pictures.values()))), strict=True))
+        by_width: dict[int, list[Arrival]] = {}
+        for arrival in batch:
+            if arrival.pixels is not None:
+                arrival.vector, arrival.pixels = vectors[arrival.digest], None
+            if arrival.vector is not None:
+                by_width.setdefault(len(arrival.vector), []).append(arrival)
+        for arrivals in by_width.values():
+            X = np.array([arrival.vector for arrival in arrivals], np.float64)
+            good = usable(X)
+            stored = iter(to_stored(X[good]))
+            for arrival, fine in zip(arrivals, good.tolist(), strict=True):
+                arrival.vector = next(stored) if fine else None
+                arrival.error = None if fine else "the vector is all zeros, or holds NaN or infinity"
+
+
+def _plain_id(id: Any) -> Id | None:
+    if id is None or type(id) in (str, int):
+        return id
+    return int(id) if isinstance(id, Integral) else str(id)
+
+
+def _own_copy(image: Any) -> Any:
+    """Bytes, an array with channels last, or a PIL image, which the caller can no longer change."""
+    if isinstance(image, bytes | bytearray | memoryview):
+        if len(image) > MAX_FILE_BYTES:
+            raise PictureError(TOO_LARGE)
+        return bytes(image)
+    if hasattr(image, "getpixel"):
+        from extractors.decode import detach
+
+        return detach(image)
+    if hasattr(image, "detach"):
+        image = image.detach().cpu()
+        image = (image.float() if image.is_floating_point() else image).numpy()
+        image = np.moveaxis(image, 0, -1) if image.ndim == 3 else image
+    try:
+        array = np.array(image, order="C")
+    except (ValueError, TypeError):
+        array = np.array(None)
+    if array.dtype.kind not in "biuf" or array.ndim not in (1, 2, 3):
+        raise PictureError(f"a {type(image).__name__} of shape {array.shape} is neither a picture nor a vector")
+    if array.ndim == 1 and not 0 < len(array) <= MAX_WIDTH:
+        raise PictureError(f"a vector must have 1 to {MAX_WIDTH:,} numbers, not {len(array):,}")
+    return array
+
+
+def _read_file(path: str) -> bytes:
+    try:
+        with open(path, "rb") as file:
+            return file.read()
+    except OSError as error:
+        raise PictureError(_reason(error)) from None
+
+
+def _reason(error: Exception) -> str:
+    return (getattr(error, "strerror", None) or str(error)).lower()
+
+
+def _picture_digest(content: Any, box: Any) -> bytes:
+    if isinstance(content, bytes):
+        return _digest(content, box)
+    if isinstance(content, np.ndarray):
+        return _digest(content.tobytes(), (content.shape, content.dtype.str, box))
+    return _digest(
+        content.tobytes(), (content.size, content.mode, content.getpalette(), content.info.get("transparency"), box)
+    )
+
+
+def _digest(data: Any, context: Any) -> bytes:
+    hasher = hashlib.sha256(data)
+    hasher.update(repr(context).encode())
+    return hasher.digest()[:16]
+
+
+def _content_id(arrival: Arrival) -> str:
+    return f"content:{arrival.digest.hex()}"

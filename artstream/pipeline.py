@@ -1,0 +1,291 @@
+"""Sources, backbone, clusterer and state, as one iterator."""
+
+import os
+import time
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from types import TracebackType
+from typing import Any, Self
+
+import numpy as np
+
+from artstream.continual.questions import questions
+from artstream.errors import ArtstreamError, Busy, Contradiction
+from artstream.intake import Intake
+from artstream.prefetch import batches
+from artstream.results import Id, Result
+from artstream.sources.item import Item
+from artstream.sources.reader import Reader
+from artstream.store import correcting, inbox, lookup, summary
+from artstream.store.database import Database
+from artstream.store.items import Arrival
+from artstream.store.journal import Journal
+from artstream.store.space import Space, choose_backbone
+from artstream.store.summary import Event
+from extractors import BackboneSpec
+from extractors.lazy import LazyBackbone
+
+Cluster = int | str
+"""A cluster's id or its name."""
+
+
+class Pipeline:
+    """Clusters a stream of pictures or vectors, and keeps what it learns in the SQLite file `state`, if one is given.
+
+    `preset` (fast, balanced or accurate), or `backbone` (a timm name), `size`, `layer` and `weights`, say how pictures
+    are embedded, and are fixed by the first.
+    Further keywords are the settings of `StreamClusterer`. Whatever is left out comes from the state.
+
+    on_event: called with each `Event`, once it is committed, in the thread that caused it.
+    background: regroup in a thread, so that answers never wait for it. Results then depend on timing.
+    read_only: look at a state without learning, also while another process writes to it.
+
+    Every method may be called from any thread.
+    """
+
+    def __init__(
+        self,
+        state: str | os.PathLike[str] | None = None,
+        *,
+        preset: str | None = None,
+        backbone: str | None = None,
+        size: int | None = None,
+        layer: int | None = None,
+        weights: str | os.PathLike[str] | None = None,
+        device: str = "auto",
+        on_event: Callable[[Event], object] | None = None,
+        background: bool = False,
+        read_only: bool = False,
+        **settings: Any,
+    ) -> None:
+        Journal.check(settings, read_only=read_only)
+        self._read_only, self._on_event = read_only, on_event
+        with ExitStack() as self._resources:
+            self._database = Database(state, writer=not read_only)
+            self._resources.callback(self._database.close)
+            given = {"name": backbone, "size": size, "layer": layer, "weights": weights}
+            spec = choose_backbone(self._database, preset, given)
+            self._backbone, self._space = LazyBackbone(spec, device), Space(self._database)
+            executor = self._resources.enter_context(ThreadPoolExecutor(1, "artstream-regroup")) if background else None
+            self._journal = Journal(self._database, settings, executor)
+            self._intake = Intake(self._backbone, self._journal.items, thumbnails=not read_only)
+            self._announced = summary.last_event(self._database)
+            if state is not None and not read_only:
+                self._resources.callback(self._journal.save_if_behind)
+                self._resources.callback(inbox.Listener(self._database, self._serve).close)
+            self._resources = self._resources.pop_all()
+
+    def run(self, images: Any, *, refine: bool = True) -> Iterator[Result]:
+        """One result per input, in order, each committed before it is given. The end of the input refines.
+
+        `images` is any iterable of paths, folders, containers, bytes, PIL images, arrays, (image, label) pairs or
+        `Item`s. It is read from another thread, a little ahead of the results.
+        """
+        for batch in self.run_batches(images, refine=refine):
+            yield from batch
+
+    def run_batches(self, images: Any, *, refine: bool = True) -> Generator[list[Result], None, None]:
+        """As `run`, giving the results that are ready together."""
+        self._journal.items.look_again()
+        for batch in self._arrivals(images):
+            yield self._learn(batch)
+        if refine:
+            self.refine()
+
+    def add(self, image: Any, id: Id | None = None, meta: dict[str, Any] | None = None) -> Result:
+        """Learn one item, and answer now."""
+        job = self._intake.begin(image if isinstance(image, Item) else Item(id, image, meta))
+        batch = [job() if callable(job) else job]
+        self._intake.embed(batch)
+        return self._learn(batch)[0]
+
+    def _arrivals(self, images: Any) -> Iterator[list[Arrival]]:
+        for batch in batches(map(self._intake.begin, Reader().read(images)), lambda: self._backbone.batch_size):
+            self._intake.embed(batch)
+            yield batch
+
+    def _learn(self, batch: list[Arrival]) -> list[Result]:
+        self._must_write()
+        with self._journal.changing():
+            self._space.admit(batch, self._backbone.spec, learning=True)
+            results = self._journal.learn(batch)
+        self._announce()
+        return results
+
+    def refine(self, granularity: float | None = None) -> bool:
+        """Regroup and refine now, optionally at a new granularity. Returns whether anything had changed."""
+        self._must_write()
+        changed = self._journal.refine({} if granularity is None else {"granularity": granularity})
+        self._announce()
+        return changed
+
+    def predict(self, images: Any) -> Iterator[Result]:
+        """As `run`, but nothing is learned or stored."""
+        for batch in self.predict_batches(images):
+            yield from batch
+
+    def predict_batches(self, images: Any) -> Generator[list[Result], None, None]:
+        for batch in self._arrivals(images):
+            self._space.admit(batch, self._backbone.spec, learning=False)
+            yield lookup.predict(self._current(), batch)
+
+    def embed(self, images: Any) -> Generator[tuple[Result, np.ndarray | None], None, None]:
+        """Each input's id, metadata or error, with its unit vector in float16. Nothing is learned or stored."""
+        for batch in self._arrivals(images):
+            lookup.fill_vectors(self._journal, batch)
+            yield from ((Result(a.id, error=a.error, meta=a.meta), a.vector) for a in batch)
+
+    def export(self) -> Iterator[Result]:
+        """Every item's cluster as of now, in order of arrival."""
+        return (result for result, _ in lookup.export(self._current()))
+
+    def pictures(self) -> Iterator[tuple[Result, str | bytes | None]]:
+        """As `export`, each with its file's path, or a JPEG thumbnail if it has no file."""
+        for result, item in lookup.export(self._current()):
+            yield result, item.file or self._journal.items.thumbnail(item.row)
+
+    def meta_keys(self) -> list[str]:
+        """The metadata fields that any item has."""
+        return self._journal.items.meta_keys()
+
+    def load_backbone(self) -> BackboneSpec:
+        """Load the backbone now, rather than with the first new picture, and return its identity."""
+        return self._backbone.get().spec
+
+    @property
+    def n_clusters(self) -> int:
+        with self._current().lock:
+            return len(self._journal.engine.model.clusters()) if self._journal.engine else 0
+
+    def failures(self) -> list[Result]:
+        """The items whose latest attempt failed."""
+        return [Result(id, error=error) for id, error in self._journal.items.failures()]
+
+    def info(self) -> dict[str, Any]:
+        """Clusters with their sizes and names, the settings, and the backbone."""
+        with self._journal.lock:
+            return summary.describe(self._database)
+
+    def events(self, after: int = 0) -> list[Event]:
+        with self._journal.lock:
+            return list(summary.events(self._database, after))
+
+    def resolve(self, cluster: int) -> int:
+        """The id that a cluster goes by now, following merges."""
+        with self._current().lock:
+            return self._journal.engine.model.ids.resolve(cluster) if self._journal.engine else cluster
+
+    def questions(self, n: int = 10) -> list[tuple[Id, Id]]:
+        """The n pairs of items for which "same or different?" would help most. Answer with `link` or `separate`."""
+        with self._current().lock:
+            pairs = questions(self._journal.engine.model, n) if self._journal.engine else []
+            named = [(self._journal.items.id_of(a), self._journal.items.id_of(b)) for a, b in pairs]
+        return [(a, b) for a, b in named if a is not None and b is not None]
+
+    def name(self, cluster: Cluster, name: str) -> None:
+        self.correct([("name", cluster, name)])
+
+    def merge(self, keep: Cluster, drop: Cluster) -> int:
+        """Join two clusters under the first one's id, and return it."""
+        return self.correct([("merge", keep, drop)])[0]["cluster"]
+
+    def split(self, cluster: Cluster) -> int:
+        """Cut a cluster in two, and return the new part's id."""
+        return self.correct([("split", cluster)])[0]["cluster"]
+
+    def move(self, item: Id, cluster: Cluster) -> None:
+        self.correct([("move", item, cluster)])
+
+    def reject(self, item: Id) -> None:
+        """Keep an item out of the cluster that it is in now."""
+        self.correct([("reject", item)])
+
+    def link(self, a: Id, b: Id) -> None:
+        self.correct([("link", a, b)])
+
+    def separate(self, a: Id, b: Id) -> None:
+        self.correct([("separate", a, b)])
+
+    def forget(self, item: Id) -> None:
+        """Erase an item's record, vector and thumbnail. This cannot be undone."""
+        self.correct([("forget", item)])
+
+    def undo(self, number: int | None = None) -> None:
+        """Withdraw a correction: by default, the latest."""
+        self.correct([("undo",) if number is None else ("undo", number)])
+
+    def corrections(self) -> list[dict[str, Any]]:
+        """The corrections in force, each with its number."""
+        with self._current().lock:
+            return correcting.describe_all(self._journal)
+
+    def correct(self, requests: Iterable[Sequence[Any]]) -> list[dict[str, Any]]:
+        """Carry out corrections given as (verb, *arguments): all of them or, if one is refused, none."""
+        self._must_write()
+        requests = list(requests)
+        results = correcting.apply(self._journal, requests, os.getcwd())
+        self._after_correcting(requests)
+        return results
+
+    def _serve(self, number: int, message: dict[str, Any]) -> None:
+        """Carry out another process's request, and reply in the same transaction."""
+        try:
+            with self._journal.changing():
+                if "refine" in message:
+                    outcome: Any = {"changed": self._journal.refine(message["refine"]), "clusters": self.n_clusters}
+                else:
+                    outcome = correcting.apply(self._journal, message["correct"], message["folder"])
+                inbox.answer(self._database, number, outcome=outcome)
+        except ArtstreamError as error:
+            with self._journal.changing():
+                inbox.answer(self._database, number, error=str(error), contradiction=isinstance(error, Contradiction))
+        else:
+            self._after_correcting(message.get("correct", ()))
+
+    def _after_correcting(self, requests: Sequence[Sequence[Any]]) -> None:
+        if any(verb == "forget" for verb, *_ in requests):
+            with self._journal.lock:
+                self._database.all("PRAGMA wal_checkpoint(TRUNCATE)")  # the log still holds the old pages
+        self._announce()
+
+    def _announce(self) -> None:
+        if self._on_event is not None:
+            with self._journal.lock:
+                events = self.events(self._announced)
+                self._announced = events[-1].number if events else self._announced
+            for event in events:
+                self._on_event(event)
+
+    def _current(self) -> Journal:
+        if self._read_only:
+            self._journal.follow()
+        return self._journal
+
+    def _must_write(self) -> None:
+        if self._read_only:
+            raise ArtstreamError("This pipeline is read-only.")
+
+    def close(self) -> None:
+        self._resources.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: type | None, error: BaseException | None, trace: TracebackType | None) -> None:
+        self.close()
+
+
+def request(state: str | os.PathLike[str], message: dict[str, Any]) -> Any:
+    """Have whichever process holds a state carry out {"correct": requests} or {"refine": settings}, and wait for it."""
+    with ExitStack() as resources:
+        database = Database(state, writer=False)
+        resources.callback(database.close)
+        number = inbox.post(database, message | {"folder": os.getcwd()})
+        resources.callback(inbox.withdraw, database, number)
+        while (outcome := inbox.reply_to(database, number)) is None:
+            try:
+                Pipeline(state).close()  # a writer serves the inbox as it opens
+            except Busy:
+                time.sleep(inbox.POLL)
+        return outcome

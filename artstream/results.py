@@ -1,0 +1,49 @@
+"""What artstream says about one item."""
+
+from dataclasses import dataclass
+from typing import Any
+
+Id = str | int
+FIELDS = ("id", "cluster", "name", "confidence", "novelty", "error")
+
+
+@dataclass(slots=True)
+class Result:
+    id: Id
+    cluster: int | None = None
+    """None while the item resembles nothing confirmed."""
+    confidence: float | None = None
+    novelty: float | None = None
+    error: str | None = None
+    """Why the item could not be read. The fields above are then None."""
+    name: str | None = None
+    """The cluster's name, if it has one."""
+    meta: dict[str, Any] | None = None
+    known: bool = False
+    """Whether this content had been learned already."""
+
+    @classmethod
+    def of(
+        cls,
+        id: Id,
+        cluster: int,
+        confidence: float,
+        novelty: float,
+        names: dict[int, str],
+        meta: dict[str, Any] | None,
+        known: bool = True,
+    ) -> "Result":
+        """From the model's answer, in which a negative cluster means none."""
+        scores = round(confidence, 4), round(novelty, 4)
+        return cls(id, None if cluster < 0 else cluster, *scores, None, names.get(cluster), meta, known)
+
+    def line(self) -> dict[str, Any]:
+        """The output line. Metadata named like one of artstream's own fields gets the prefix `input_`."""
+        if self.error is not None:
+            return {"id": self.id, "error": self.error}
+        line = {"id": self.id, "cluster": self.cluster, "confidence": self.confidence, "novelty": self.novelty}
+        if self.name is not None:
+            line["name"] = self.name
+        for key, value in (self.meta or {}).items():
+            line[f"input_{key}" if key in FIELDS else key] = value
+        return line

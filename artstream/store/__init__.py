@@ -1,0 +1,1 @@
+"""The state: one SQLite file. See docs/state.md."""
