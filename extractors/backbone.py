@@ -34,6 +34,9 @@ class Backbone:
             size, min(config["crop_pct"], 1), config["crop_mode"] == "squash", config["interpolation"]
         )
         self.spec = replace(spec, size=size, fingerprint=_fingerprint(model))
+        if spec.weights and not spec.fingerprint and _fingerprint(_load(spec, seed=1)[0]) != self.spec.fingerprint:
+            # timm passes over missing weights without a word, and leaves them random.
+            raise BackboneError(f"Cannot load {spec.weights} into {spec.name}: it lacks some of that model's weights.")
         if spec.fingerprint not in (None, self.spec.fingerprint):
             raise BackboneError(
                 f"The weights of {spec} (hash {self.spec.fingerprint}) are not those that made the stored vectors "
@@ -63,7 +66,7 @@ class Backbone:
         return self._model.forward_intermediates(batch, indices=[self.spec.layer], **options)[0].mean((2, 3))
 
 
-def _load(spec: BackboneSpec) -> tuple[Any, int]:
+def _load(spec: BackboneSpec, seed: int = 0) -> tuple[Any, int]:
     hub_name = spec.name.startswith(("hf-hub:", "hf_hub:", "local-dir:"))
     if not hub_name and not timm.is_model(spec.name):
         raise BackboneError(f"timm has no model called {spec.name!r}; timm.list_models() gives the names.")
@@ -78,6 +81,7 @@ def _load(spec: BackboneSpec) -> tuple[Any, int]:
         overlay = {"file": file, "custom_load": False} if file else None
         options: dict[str, Any] = {"pretrained": True, "num_classes": 0, "pretrained_cfg_overlay": overlay}
         with torch.random.fork_rng(devices=[]):  # initialising layers must not disturb the host's random numbers
+            torch.default_generator.manual_seed(seed)
             if config is None:
                 config = timm.models.PretrainedCfg(**timm.create_model(spec.name).pretrained_cfg)
             if size is not None and config.fixed_input_size:

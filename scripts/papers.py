@@ -46,8 +46,8 @@ def main() -> None:
         start = time.perf_counter()
         settings = {
             "decoder": "bernoulli",
-            "pretrain_epochs": 12 if options.model == "vade" else 6,
-            "epochs": 5 if options.model == "vade" else 10,
+            "pretrain_epochs": 8,
+            "epochs": 5 if options.model == "vade" else 16,
             "init": options.init,
             "random_state": seed,
         }

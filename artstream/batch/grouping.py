@@ -13,7 +13,8 @@ from artstream.batch.communities import agglomerate, contract, modularity, settl
 from artstream.batch.leiden import leiden
 
 _FINEST, _COARSEST = 5.5, -3.5  # log2 of the resolution; a hundred even classes want about 3.5, and ten about 0
-_FUSION = 0.16  # the share of a cluster's edges that may lead to one other, when each holds a tenth of the graph
+_COHESION = 0.62  # even noise has a good silhouette when cut finely enough, but then most edges are cut
+_FUSION = 0.14  # the share of a cluster's edges that may lead to one other, when each holds a tenth of the graph
 
 
 class Rung(NamedTuple):
@@ -28,16 +29,16 @@ class Rung(NamedTuple):
 def quality(X: np.ndarray, graph: sparse.csr_array, labels: np.ndarray) -> float:
     """How good a partition of centred unit rows looks: well separated, informative, and cutting few edges.
 
-    It is the logarithm of silhouette * entropy^0.6 * (share of edges uncut)^1.3.
+    It is the logarithm of silhouette * entropy^0.6 * (share of edges uncut)^1.3, and falls steeply once too few are.
     """
     shares = np.bincount(labels) / len(labels)
     entropy = -(shares * np.log(shares)).sum()
-    inside = np.repeat(labels, np.diff(graph.indptr)) == labels[graph.indices]
-    uncut = graph.data @ inside / graph.data.sum()
-    return float(np.log(np.maximum([_silhouette(X, labels), entropy, uncut], 1e-3)) @ [1.0, 0.6, 1.3])
+    uncut = graph.data @ (np.repeat(labels, np.diff(graph.indptr)) == labels[graph.indices]) / graph.data.sum()
+    score = float(np.log(np.maximum([silhouette(X, labels), entropy, uncut], 1e-3)) @ [1.0, 0.6, 1.3])
+    return score - 100 * max(_COHESION - uncut, 0)
 
 
-def _silhouette(X: np.ndarray, labels: np.ndarray) -> float:
+def silhouette(X: np.ndarray, labels: np.ndarray) -> float:
     sizes = np.bincount(labels)
     if len(sizes) < 2:
         return 0.0

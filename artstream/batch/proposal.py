@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from artstream.batch.arrays import crosstab, means, unit
-from artstream.batch.grouping import Ladder
+from artstream.batch.grouping import Ladder, silhouette
 from artstream.batch.metric import discriminate
 from artstream.batch.neighbours import neighbour_graph
 from artstream.batch.runs import companions, find_runs
@@ -38,11 +38,19 @@ def propose(
     """Group centred rows. `ordered` says that they stand in order of arrival, and that the order is evidence."""
     reduced = X @ axes
     proposal = _follow(unit(X), reduced, random) if ordered else _group(unit(X), discriminate(reduced), random)
+    if _is_noise(X, reduced[:, 0]) and silhouette(proposal.centred, proposal.labels) < 0.3:
+        proposal.labels = np.zeros(len(X), np.int64)
     if n_clusters is None and granularity != 1:
         n_clusters = max(1, round(granularity * (proposal.labels.max() + 1)))
     if n_clusters is not None:
         proposal.labels = proposal.ladder.with_size(n_clusters).labels
     return proposal
+
+
+def _is_noise(X: np.ndarray, longest: np.ndarray) -> bool:
+    """Whether the longest axis is no longer than chance makes it in a round cloud (the Marchenko-Pastur edge)."""
+    n, d = X.shape
+    return bool(longest.var() < 1.1 * (1 + np.sqrt(d / (n - 1))) ** 2 * X.var(axis=0).mean())
 
 
 def _group(centred: np.ndarray, space: np.ndarray, random: np.random.Generator) -> Proposal:
@@ -72,7 +80,7 @@ def _follow(centred: np.ndarray, reduced: np.ndarray, random: np.random.Generato
 def sample_labels(codes: np.ndarray, n_clusters: int, random: np.random.Generator, most: int = 16384) -> np.ndarray:
     """Graph clusters for a bounded sample of low-dimensional codes, and -1 for the other rows."""
     chosen = random.permutation(len(codes))[:most]
-    centred = unit(codes[chosen] - codes.mean(axis=0))
+    centred = codes[chosen] - codes.mean(axis=0)
     labels = np.full(len(codes), -1)
-    labels[chosen] = Ladder(centred, neighbour_graph(centred), random).with_size(n_clusters).labels
+    labels[chosen] = Ladder(unit(centred), neighbour_graph(discriminate(centred)), random).with_size(n_clusters).labels
     return labels

@@ -44,7 +44,7 @@ class VaDE(ClusterMixin, TransformerMixin, BaseEstimator):
         self,
         n_clusters: int = 10,
         *,
-        latent: int = 10,
+        latent: int = 16,
         hidden: tuple[int, ...] = (256, 256),
         decoder: str = "gaussian",
         reconstruction_weight: float = 1.0,

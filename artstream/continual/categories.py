@@ -91,10 +91,13 @@ class ArtCategories:
 
     def forget(self, g: np.ndarray) -> None:
         """Drop every category that this vector alone made, or could be read from."""
-        centroids, counts = self.centroids()
-        if self.size:
-            distances = gaps(g[None], centroids)[0]
-            self._keep((distances > 1e-6) & ((distances > distances.min()) | (counts > 8)))
+        self._keep(~_revealing(g, *self.centroids()))
+
+
+def _revealing(g: np.ndarray, centroids: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """Marks centroids equal to a vector, and the nearest if it averages only a few."""
+    distances = gaps(g[None], centroids)[0]
+    return (distances <= 1e-6) | ((distances == distances.min(initial=np.inf)) & (counts <= 8))
 
 
 def _spacing(X: np.ndarray) -> float:
@@ -129,8 +132,8 @@ class KMeansCategories:
 
     def forget(self, g: np.ndarray) -> None:
         """Clear centres that this vector alone made, and halves, which may be a single item."""
-        own = (np.abs(self.means[:, 2] - g).max(axis=1) < 1) & (self.counts[:, 2] > 0)
-        self.means[own], self.counts[own], self.points[: len(own)][own], self.offsets[: len(own)][own] = 0, 0, 0, 0
+        own = np.flatnonzero(self.counts[:, 2])[_revealing(g, *self.centroids())]
+        self.means[own], self.counts[own], self.points[own], self.offsets[own] = 0, 0, 0, 0
         self.means[:, :2], self.counts[:, 0], self.counts[:, 1] = self.means[:, 2:], self.counts[:, 2], 0
 
 

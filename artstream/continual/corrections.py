@@ -105,9 +105,9 @@ class Closure:
             near, far = sorted(bar.ends, key=lambda node: self.root(node) != self.root(a))
             chain = [*self._path(a, near), bar, *self._path(far, b)]
         elif correction.verb != "merge" and self.root(a) != self.root(b):
-            first, second = self.home(a), self.home(b)
-            if first is not None and second is not None:
-                chain = self._path(a, first) + self._path(second, b)
+            routes = [[self._path(end, home) for home in self.group(end) if home < 0] for end in (a, b)]
+            if all(routes):  # each is already held in a cluster of its own
+                chain = [step for paths in routes for step in min(paths, key=len)]
         if chain is not None:
             refuse(correction, chain, item)
 

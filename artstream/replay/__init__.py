@@ -1,6 +1,7 @@
 """Benchmarks: labelled data replayed as a stream.
 
 >>> import numpy as np
+>>> from artstream.replay import Dataset, Scenario, replay
 >>> y = np.arange(300) % 3
 >>> data = Dataset("blobs", np.eye(32)[y] + np.random.default_rng(0).normal(0, 0.1, (300, 32)), y)
 >>> replay(data, Scenario("shuffled"), ["ours"], seeds=[0])["methods"]["ours"]["acc"]["mean"]

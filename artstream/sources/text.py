@@ -64,7 +64,7 @@ def csv_records(file: IO[bytes], name: str, keys: Collection[str]) -> Iterator[R
             too_long |= line is None
             yield line or "\n"
 
-    reader = csv.reader(bounded(), delimiter=delimiter, skipinitialspace=True)
+    reader = csv.reader(bounded(), delimiter=delimiter, skipinitialspace=True, strict=True)
     while True:
         number = start + reader.line_num + 1
         try:

@@ -197,9 +197,7 @@ class Items:
                 self._vanished[row] = vanished
         if not vanished:
             return None
-        query = (
-            "UPDATE items SET id = ? WHERE number = ? RETURNING id, row, meta, file, origin, stamp, novelty, earlier"
-        )
+        query = "UPDATE items SET id = ?, origin = NULL WHERE number = ? RETURNING id, row, meta, file, origin, stamp, novelty, earlier"
         return self._db.one(query, key, vanished.pop())
 
     def look_again(self) -> None:

@@ -1,0 +1,135 @@
+import csv
+import io
+import json
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+from making import blobs, encoded, library, picture, tar
+
+from artstream.cli import main
+
+ODD = ["a,b", 'q"uote', "é😀#", "new\nline", os.fsdecode(b"\xff"), "=1+1", "<b>&"]
+
+
+@pytest.fixture
+def vectors(cli):
+    X, y = blobs(3, 40)
+    np.savez("v.npz", x=X, id=[f"item{i}" for i in range(120)])
+    cli("cluster", "v.npz", "--events", "events.jsonl")
+    return y
+
+
+def test_cluster_predict_embed_export_and_info(cli, tmp_path, tiny_flags):
+    files = list(map(str, library(tmp_path / "photos")))
+    (tmp_path / "photos/notes.txt").touch()
+    run = cli("cluster", "photos", "missing.jpg", *tiny_flags)
+    assert [line["id"] for line in run.lines[:-1]] == files
+    assert [set(line) for line in run.lines[-2:]] == [{"id", "cluster", "confidence", "novelty"}, {"id", "error"}]
+    assert all(0 <= line[score] <= 1 for line in run.lines[:-1] for score in ("confidence", "novelty"))
+    assert "30 new, 1 failed, 1 passed over. 3 clusters" in run.err
+    exported, state = cli("export").lines, Path("artstream.db").read_bytes()
+    assert [line["cluster"] for line in cli("predict", "photos").lines] == [line["cluster"] for line in exported]
+    printed = cli("embed", "photos").lines
+    for _ in range(2):
+        cli("embed", "missing.jpg", "photos", "--output", "out.npz")
+    assert np.load("out.npz")["id"].tolist() == files
+    assert np.allclose(np.load("out.npz")["x"], [line["vector"] for line in printed], atol=1e-6)
+    assert Path("artstream.db").read_bytes() == state
+    assert [cluster["size"] for cluster in cli("info", "--json").lines[0]["clusters"]] == [10, 10, 10]
+    assert "test_vit at 32 px" in cli("info").out
+    assert len(cli("export", "--errors").lines) == 31
+
+
+def test_exit_codes(cli, tmp_path):
+    assert "no state at" in cli("export", status=1).err
+    assert "every item failed" in cli("cluster", "missing.jpg", status=1).err
+    (tmp_path / "empty").mkdir()
+    assert cli("cluster", "empty").out == cli("export").out == cli("ask").out == ""
+    assert "0 clusters" in cli("info").out
+    with pytest.raises(SystemExit, match="2"):
+        main(["cluster", "--clusters", "none"])
+
+
+def test_odd_names_survive_json_csv_and_links(cli, tmp_path, tiny_flags):
+    (tmp_path / "photos").mkdir()
+    paths = sorted(str(tmp_path / "photos" / f"{name}.png") for name in ODD)
+    for seed, path in enumerate(paths):
+        picture(seed=seed).save(path)
+    Path("a.tar").write_bytes(tar({"../../x.png": encoded(picture("blue"))}))
+    cli("cluster", "photos", "a.tar", *tiny_flags)
+    lines = cli("export").lines
+    assert [line["id"] for line in lines[:-1]] == paths
+    cli("correct", "name", lines[0]["cluster"], "../../up/..")
+    cli("export", "-o", "out.CSV")
+    with open("out.CSV", newline="", errors="surrogateescape") as file:
+        assert [row["id"] for row in csv.DictReader(file)][:-1] == paths
+    before = set(tmp_path.iterdir())
+    cli("export", "--format", "links", "-o", "photos/sorted")
+    made = list(Path("photos/sorted").glob("*/*"))
+    assert sorted(os.readlink(path) for path in made if path.is_symlink()) == paths
+    assert len(made) == 8
+    assert set(tmp_path.iterdir()) == before
+    assert len(cli("cluster", "photos").lines) == 7
+
+
+def test_csv_cells_cannot_become_formulas_and_metadata_passes_through(cli):
+    texts = ["=SUM(A1)", "+1", "-2", "@x", " =1", "a;=1"]
+    records = [{"id": text, "vector": [1, i], "=key": text, "cluster": "mine", "n": -1} for i, text in enumerate(texts)]
+    Path("v.jsonl").write_text("\n".join(map(json.dumps, records)))
+    assert [(line["=key"], line["input_cluster"]) for line in cli("cluster", "v.jsonl").lines] == [
+        (t, "mine") for t in texts
+    ]
+    rows = list(csv.DictReader(io.StringIO(cli("export", "--format", "csv").out)))
+    safe = [*(f"'{text}" for text in texts[:-1]), "a;'=1"]
+    assert [(row["id"], row["'=key"], row["n"]) for row in rows] == [(text, text, "-1") for text in safe]
+
+
+def test_outputs_never_replace_a_users_file(cli, vectors):
+    Path("mine").mkdir()
+    Path("mine/keep.txt").write_text("mine")
+    cli("export", "-o", "mine/keep.txt", status=1)
+    cli("export", "-o", "artstream.db", status=1)
+    cli("export", "--format", "links", "-o", "mine", status=1)
+    cli("embed", "v.npz", "-o", "v.npz", status=1)
+    assert Path("mine/keep.txt").read_text() == "mine"
+    assert len(cli("export").lines) == 120
+
+
+def test_events_refine_and_ask(cli, vectors):
+    assert cli("events").out == Path("events.jsonl").read_text() != ""
+    assert "nothing had changed" in cli("refine").err
+    assert "6 clusters" in cli("refine", "--granularity", "2").err
+    assert cli("events").lines[-1]["event"] == "split"
+    questions = cli("ask", "-n", "5").lines
+    for question in questions[:4]:
+        question["verb"] = "same" if vectors[int(question["a"][4:])] == vectors[int(question["b"][4:])] else "different"
+    Path("answers").write_text("\n".join(map(json.dumps, questions)))
+    assert len(cli("correct", "--file", "answers").lines) == len(cli("correct", "list").lines) == 4
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        "verb,a,b\nlink,item0,item1\nname,{c},Red things\n",
+        "Fixes\r\n\r\nVerb;Item;Other;Cluster;Name\r\nLINK;item0;item1;;\r\n;;;;\r\nName;;;{c};Red things",
+    ],
+)
+def test_corrections_in_bulk(cli, vectors, table):
+    cluster = cli("export").lines[5]["cluster"]
+    Path("fixes.csv").write_text(table.format(c=cluster))
+    cli("correct", "--file", "fixes.csv")
+    lines = cli("export").lines
+    assert lines[0]["cluster"] == lines[1]["cluster"]
+    assert lines[5]["name"] == "Red things"
+    assert "1: link item0 with item1" in cli("correct", "separate", "item1", "item0", status=1).err
+    Path("bad.csv").write_text("verb,a,b\nreject,item7\nlnik,item1,item2\n")
+    assert "line 3: 'lnik'" in cli("correct", "--file", "bad.csv", status=1).err
+    assert cli("export").lines == lines
+
+
+def test_demo(cli, tiny_flags):
+    out = cli("demo", "--per-class", "8", *tiny_flags).out
+    assert "cluster 0 appears" in out
+    assert 0.1 <= float(out.split()[-1]) <= 1

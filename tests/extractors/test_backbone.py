@@ -1,0 +1,85 @@
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import timm
+import torch
+from PIL import Image
+from sklearn.datasets import load_sample_images
+
+from extractors import BackboneError, BackboneSpec
+from extractors.backbone import Backbone
+from extractors.decode import decode
+
+PHOTOS = [Image.fromarray(photo[:, shift:]) for photo in load_sample_images().images for shift in (0, 200)]
+
+
+def embed(backbone, photos=PHOTOS):
+    return backbone.embed(np.stack([decode(photo, backbone.framing) for photo in photos]))
+
+
+def plain_timm(name, size, **options):
+    model = timm.create_model(name, pretrained=True, num_classes=0, **options).eval()
+    config = timm.data.resolve_model_data_config(model) | {"input_size": (3, size, size)}
+    with torch.inference_mode():
+        features = model(torch.stack(list(map(timm.data.create_transform(**config), PHOTOS))))
+    return torch.nn.functional.normalize(features).numpy()
+
+
+def test_the_default_agrees_with_plain_timm_whatever_the_batch():
+    threads, fast, exact = torch.get_num_threads(), Backbone(), Backbone(exact=True)
+    assert (embed(exact) * plain_timm(exact.spec.name, 154, img_size=154)).sum(axis=1).min() > 0.98
+    assert (embed(fast) * embed(exact)).sum(axis=1).min() > 0.99
+    assert embed(fast, PHOTOS[:1])[0] @ embed(fast)[0] > 0.995
+    assert fast.spec == exact.spec
+    assert torch.get_num_threads() == threads
+
+
+def test_the_lean_pass_computes_timms_function(tiny):
+    backbone = Backbone(BackboneSpec("test_vit", 160, weights=tiny["weights"]), exact=True)
+    model = timm.create_model("test_vit", num_classes=0, checkpoint_path=tiny["weights"]).eval()
+    pixels = np.stack([decode(photo, backbone.framing) for photo in PHOTOS])
+    expected = torch.nn.functional.normalize(model(torch.tensor(pixels).permute(0, 3, 1, 2) / 127.5 - 1))
+    assert np.allclose(backbone.embed(pixels), expected.detach(), atol=1e-5)
+
+
+def test_a_convolutional_model_whole_and_cut():
+    name = "mobilenetv3_small_100.lamb_in1k"
+    whole = embed(Backbone(BackboneSpec(name), exact=True))
+    assert (whole * plain_timm(name, 224)).sum(axis=1).min() > 0.97
+    cut = embed(Backbone(BackboneSpec(name, 96, layer=2)))
+    assert cut.shape[1] < whole.shape[1]
+    assert np.allclose(np.linalg.norm(cut, axis=1), 1, atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"name": "no_such_net"}, "no model called"),
+        ({"weights": "missing.pt"}, "does not exist"),
+        ({"name": "resnet18"}, "Cannot load"),
+        ({"fingerprint": "other"}, "not those that made"),
+        ({"layer": 99}, "Cannot run"),
+    ],
+)
+def test_errors_are_sentences(tiny, change, message):
+    with pytest.raises(BackboneError, match=message):
+        embed(Backbone(BackboneSpec(**{"name": "test_vit", "size": 32, "weights": tiny["weights"]} | change)))
+
+
+def test_offline_works_once_cached_and_otherwise_says_what_to_do(tmp_path):
+    Backbone(BackboneSpec("mobilenetv3_small_100.lamb_in1k"))
+    PHOTOS[0].save(tmp_path / "a.jpg")
+    command, offline = (
+        [sys.executable, "-m", "artstream", "embed", "-q", "--preset=fast", "a.jpg"],
+        os.environ | {"HF_HUB_OFFLINE": "1"},
+    )
+    subprocess.run(command, cwd=tmp_path, env=offline, check=True, capture_output=True)
+    cold = subprocess.run(
+        command, cwd=tmp_path, env=offline | {"HF_HUB_CACHE": str(tmp_path)}, capture_output=True, text=True
+    )
+    assert cold.returncode == 1
+    assert len(cold.stderr.splitlines()) == 1
+    assert "--weights" in cold.stderr
