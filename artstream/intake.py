@@ -28,7 +28,7 @@ class Intake:
         self._backbone, self._known, self._thumbnails = backbone, known, thumbnails
 
     def begin(self, item: Item) -> Arrival | Work:
-        """The quick part, done before the source moves on and perhaps reuses its buffer. The rest is returned as work."""
+        """The quick part, done before the source can reuse its buffer. The rest is returned as work."""
         id, image = _plain_id(item.id), item.image
         arrival = Arrival("unnamed" if id is None else id, item.meta and dict(item.meta), origin=item.origin)
         try:

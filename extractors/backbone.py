@@ -83,7 +83,8 @@ def _load(spec: BackboneSpec, seed: int = 0) -> tuple[Any, int]:
         with torch.random.fork_rng(devices=[]):  # initialising layers must not disturb the host's random numbers
             torch.default_generator.manual_seed(seed)
             if config is None:
-                config = timm.models.PretrainedCfg(**timm.create_model(spec.name).pretrained_cfg)
+                described: Any = timm.create_model(spec.name)
+                config = timm.models.PretrainedCfg(**described.pretrained_cfg)
             if size is not None and config.fixed_input_size:
                 options["img_size"] = size
             return timm.create_model(spec.name, **options), size or config.input_size[-1]

@@ -25,10 +25,10 @@ def even_out(norm: nn.LayerNorm, linear: nn.Linear, sample: Tensor) -> None:
     """
     centre, spread = sample.mean((0, 1)), sample.std((0, 1))
     ranges = ((spread + 0.1 * spread.mean() + 1e-12) / linear.weight.square().mean(0).sqrt().clamp(min=1e-6)).sqrt()
-    linear.bias += linear.weight @ centre
-    linear.weight *= ranges
+    linear.bias.add_(linear.weight @ centre)
+    linear.weight.mul_(ranges)
     norm.bias.sub_(centre).div_(ranges)
-    norm.weight /= ranges
+    norm.weight.div_(ranges)
 
 
 def calibration_pictures(size: int) -> Tensor:
@@ -62,8 +62,19 @@ class Int8Linear:
             zero, shift = 0, 0.5 - _GELU_FLOOR / step
         else:
             step = torch.maximum(top, -rows.amin(1, keepdim=True)).clamp_(min=1e-12) / 127
-            zero, shift = 128, 128.5
+            zero, shift = 128, torch.tensor(128.5)
         codes = rows.mul_(1 / step).add_(shift).to(torch.int16).to(torch.uint8)
-        arguments = self._packed, self._steps, self._no_offsets, None, 1.0, 0, torch.float32, "none", [], ""
+        arguments: tuple[object, ...] = (
+            self._packed,
+            self._steps,
+            self._no_offsets,
+            None,
+            1.0,
+            0,
+            torch.float32,
+            "none",
+            [],
+            "",
+        )
         out = torch.ops.onednn.qlinear_pointwise(codes, 1.0, zero, *arguments)
         return out.mul_(step).add_(self._bias).unflatten(0, x.shape[:-1])

@@ -36,7 +36,7 @@ class _Linears(NamedTuple):
 
 
 class ClassToken:
-    """The last block is computed for the class token alone. With `calibration` pictures, linear layers run in 8 bits."""
+    """The last block is computed for the class token alone. With `calibration` pictures, it runs in 8 bits."""
 
     def __init__(self, model: Any, calibration: Tensor | None) -> None:
         self._model = model

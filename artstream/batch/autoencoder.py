@@ -69,7 +69,7 @@ class Autoencoder(nn.Module):
         assert isinstance(last, nn.Linear) and isinstance(first, nn.Linear)
         variances, axes = (part.to(codes) for part in torch.linalg.eigh(within.cpu().double()))
         centre, deviations = codes.mean(0), variances.sqrt()
-        first.bias += first.weight @ centre
+        first.bias.add_(first.weight @ centre)
         first.weight.copy_(first.weight @ (axes * deviations))
         last.weight[:latent] = (axes / deviations).T @ last.weight[:latent]
         last.bias[:latent] = (last.bias[:latent] - centre) @ (axes / deviations)

@@ -86,8 +86,11 @@ class Ladder:
             if resolution < self.rungs[1].resolution or not self._extend():
                 return Rung(resolution, agglomerate(contract(self._graph, labels).toarray(), _entangled)[labels])
 
-    def with_size(self, count: int) -> Rung:
-        """A partition into `count` clusters: the most modular of several ways to join up the next finer rungs."""
+    def with_size(self, count: int, evenness: float = 1.0) -> Rung:
+        """A partition into `count` clusters: the most modular of several ways to join up the next finer rungs.
+
+        A higher `evenness` prefers clusters of equal size.
+        """
         while self.rungs[0].size < count and self._extend():
             pass
         starts = [rung for rung in self.rungs if rung.size >= count][-4:]
@@ -101,7 +104,7 @@ class Ladder:
             for appeal in (_dependence, _closeness, _ward):
                 joined = agglomerate(stack, appeal, count)[labels]
                 options.append(Rung(resolution, settle(self._graph, joined, resolution)))
-        return max(options, key=lambda option: modularity(self._graph, option.labels, count / 10))
+        return max(options, key=lambda option: modularity(self._graph, option.labels, evenness * count / 10))
 
     def pieces(self, count: int) -> np.ndarray:
         """The coarsest partition with at least `count` communities, or the finest there is."""

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 
 class MixturePrior(nn.Module):
-    """Diagonal components. Logits and log-variances keep it valid, and log-densities keep it exact far from a centre."""
+    """Diagonal components. Logits and log-variances keep it valid, and logarithms keep it exact far from a centre."""
 
     def __init__(self, means: Tensor, variances: Tensor) -> None:
         super().__init__()

@@ -78,9 +78,14 @@ def _follow(centred: np.ndarray, reduced: np.ndarray, random: np.random.Generato
 
 
 def sample_labels(codes: np.ndarray, n_clusters: int, random: np.random.Generator, most: int = 16384) -> np.ndarray:
-    """Graph clusters for a bounded sample of low-dimensional codes, and -1 for the other rows."""
+    """Graph clusters for a bounded sample of low-dimensional codes, and -1 for the other rows.
+
+    They start a mixture of equal weights, so even sizes are preferred.
+    """
     chosen = random.permutation(len(codes))[:most]
     centred = codes[chosen] - codes.mean(axis=0)
     labels = np.full(len(codes), -1)
-    labels[chosen] = Ladder(unit(centred), neighbour_graph(discriminate(centred)), random).with_size(n_clusters).labels
+    labels[chosen] = (
+        Ladder(unit(centred), neighbour_graph(discriminate(centred)), random).with_size(n_clusters, evenness=3).labels
+    )
     return labels

@@ -21,7 +21,7 @@ Refiner = Callable[[Proposal, np.ndarray, Pairs, np.random.Generator], np.ndarra
 def refine(
     name: str, proposal: Proposal, labels: np.ndarray, pairs: Pairs, random: np.random.Generator, *, guard: bool
 ) -> tuple[np.ndarray, str | None]:
-    """The labels to keep, and the verdict: ACCEPTED, the reason for discarding, or None if there was too little to do."""
+    """The labels to keep, and the verdict: ACCEPTED, the reason for discarding, or None for too few rows."""
     count = int(labels.max()) + 1
     if len(labels) < MIN_ROWS or count < 2:
         return labels, None

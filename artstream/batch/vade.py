@@ -38,6 +38,8 @@ class VaDE(ClusterMixin, TransformerMixin, BaseEstimator):
     True
     """
 
+    network_: Autoencoder
+    n_features_in_: int
     _learns_weights = True
 
     def __init__(

@@ -62,7 +62,6 @@ class Stream:
         if total and not good:
             say(f"artstream: every item failed ({details}); each one's line says why.")
         elif not self._quiet:
-            say(
-                f"{counted(total, 'item')} in {time.monotonic() - self._start:.1f} s: {details}. {advice * bool(good)}".strip()
-            )
+            elapsed = time.monotonic() - self._start
+            say(f"{counted(total, 'item')} in {elapsed:.1f} s: {details}. {advice * bool(good)}".strip())
         return int(bool(total) and not good)

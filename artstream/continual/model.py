@@ -109,7 +109,7 @@ class Model:
         return result, times
 
     def touch(self, *, retracted: bool = False) -> None:
-        """Note that the memory's clusters or pieces have changed, and with `retracted` that corrections were removed."""
+        """Note that the memory's clusters or pieces changed; with `retracted`, that corrections were removed."""
         self._stale, self._pins = True, None
         if retracted:
             self._closure = None

@@ -116,5 +116,5 @@ class Readout:
     def preferences(self, G: np.ndarray) -> list[int]:
         """The clusters that these vectors could join together, best first."""
         scores, distances = self._measure(G)
-        plausible = (distances <= self.reach).any(axis=0)
+        plausible = np.max(distances <= self.reach, axis=0)
         return list(dict.fromkeys(int(self.clusters[j]) for j in np.argsort(-scores.sum(axis=0)) if plausible[j]))

@@ -1,6 +1,7 @@
 """One regrouping: a pure function from a copy of the memory to new labels, so that it can run in the background."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -69,7 +70,7 @@ def regroup(task: Task) -> Outcome:
     if len(X) < 4 or (X**2).sum(axis=1).mean() < _ONE_THING:
         labels = pieces = _group_few(G, settings.n_clusters)
     else:
-        options = {"n_clusters": settings.n_clusters, "granularity": settings.granularity}
+        options: dict[str, Any] = {"n_clusters": settings.n_clusters, "granularity": settings.granularity}
         proposal = propose(X, axes, random, ordered=settings.continuity, **options)
         labels, space = proposal.labels, proposal.space
         pieces = proposal.ladder.pieces(_piece_count(proposal, len(answers)))

@@ -78,7 +78,7 @@ class Corrector:
         if merges := [c for c in model.corrections if c.verb == "merge" and self.cluster_of(c.ends[0]) == cluster]:
             refuse(correction, merges, self._item)
         G = model.memory.vectors[model.memory.table["cluster"] == cluster]
-        if (G == G[0]).all():
+        if (G[0] == G).all():
             raise ArtstreamError(f"Cluster {cluster} holds only one distinct item, so it cannot be split.")
         self._engine.absorb()
         before, table = self._labels(), model.memory.table

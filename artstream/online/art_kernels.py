@@ -105,7 +105,7 @@ def _present(boxes: Boxes, count: int, x: np.ndarray, probe: Probe) -> float:
         complement[i] = 1.0 - x[i]
     reach = _encode(coded, code)
     for block in range((count + LANES - 1) // LANES):
-        block_distances(code, codes, block, distances)
+        block_distances(code, codes, block, distances)  # type: ignore[call-arg]
     return reach
 
 
@@ -134,7 +134,7 @@ def _search(boxes: Boxes, count: int, probe: Probe, reach: float, vigilance: flo
     winner, best, match = -1, 0.0, 0.0
     overlap = _overlap(probe.coded, boxes.weights[first])
     if overlap >= needed:
-        winner, best, match = first, overlap / (alpha + boxes.sums[first]), overlap / width
+        winner, best, match = int(first), overlap / (alpha + boxes.sums[first]), overlap / width
     bounds[first] = -1.0
     for j in range(count):
         if bounds[j] >= best:

@@ -19,7 +19,7 @@ def as_matrix(estimator: Any, X: ArrayLike, dtype: type = np.float32, *, learnin
         and len(X)
         and not hasattr(estimator, "feature_names_in_")
     ):
-        matrix = np.ascontiguousarray(X, dtype)
+        matrix: np.ndarray = np.ascontiguousarray(X, dtype)
         if np.isfinite(matrix).all():
             return matrix
     return validate_data(estimator, X, dtype=dtype, order="C", reset=learning and width is None)

@@ -40,7 +40,7 @@ def simulate_answers(
     for seed in seeds:
         plan, random = scenario.plan(data, seed), np.random.default_rng(seed)
         stream = Rows(*map(np.concatenate, zip(*plan.tasks, strict=True)))
-        model = StreamClusterer(**{"random_state": seed} | settings).fit(stream.X)
+        model = StreamClusterer(random_state=seed).set_params(**settings).fit(stream.X)
         curve, unasked = [accuracy(plan.test.y, model.predict(plan.test.X))], deepcopy(model)
         for size in np.diff(counts).tolist():
             _answer(model, model.questions(size), stream, noise, random)

@@ -113,6 +113,10 @@ def _river(name: str, context: Context, **options: Any) -> Learner:
     return Learner(_River(name, seed=context.seed, sigma=0.01, **options))
 
 
+def _ours(context: Context, **given: Any) -> Learner:
+    return Learner(StreamClusterer(random_state=context.seed).set_params(**context.settings | given))
+
+
 def to_cube(X: np.ndarray) -> np.ndarray:
     return squash(X * SCALE)
 
@@ -130,9 +134,9 @@ _RADII = (0.45, 0.52, 0.58, 0.64, 0.7)
 _RATES = (0.02, 0.1, 0.4)
 
 METHODS = {
-    "ours": Method(lambda c, _: Learner(StreamClusterer(**{"random_state": c.seed} | c.settings))),
+    "ours": Method(lambda c, _: _ours(c)),
     "ours-k": Method(
-        lambda c, _: Learner(StreamClusterer(**{"random_state": c.seed} | c.settings | {"n_clusters": c.n_classes})),
+        lambda c, _: _ours(c, n_clusters=c.n_classes),
         "K",
     ),
     "fuzzy-art": Method(

@@ -27,7 +27,7 @@ def locate(path: str, folder: str | None) -> str:
 
 
 def listed_paths(file: io.BufferedReader, name: str, folder: str | None, nul: bool) -> Iterator[str | Item]:
-    """Absolute paths, and a failure for each line that is too long. No path holds NUL, so one means it is the separator."""
+    """Absolute paths, and a failure for each overlong line. No path holds NUL, so one means it is the separator."""
     start = file.peek()
     if start.startswith((b"\xff\xfe", b"\xfe\xff")):
         yield failure(name, "the list is UTF-16; save it as UTF-8")

@@ -28,7 +28,7 @@ _SEEKING = ("zip", "npy")
 
 @dataclass
 class Reader:
-    """`format` overrides file extensions, and says what "-" holds. `fps` is video's sampling rate, 0 for every frame."""
+    """`format` overrides file extensions, and says what "-" holds. `fps` samples video; 0 takes every frame."""
 
     format: str | None = None
     fps: float = 1.0

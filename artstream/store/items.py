@@ -15,6 +15,7 @@ from artstream.results import Id
 from artstream.store.database import Database
 
 _PAGE = 4096
+_DETAILS = "row, meta, file, origin, stamp, novelty, earlier"
 
 
 @dataclass(slots=True)
@@ -157,9 +158,9 @@ class Items:
     def record(
         self, arrivals: list[Arrival], rows: list[int], novelty: list[float], fresh: int
     ) -> list[tuple[float, bool]]:
-        """Add or update items. Rows from `fresh` on are new. Returns each one's novelty, and whether it adds to the count."""
+        """Add or update items; rows from `fresh` on are new. Returns each one's novelty, and whether it was added."""
         keys = [json.dumps(arrival.id) for arrival in arrivals]
-        query = "SELECT id, row, meta, file, origin, stamp, novelty, earlier FROM items WHERE id IN"
+        query = f"SELECT id, {_DETAILS} FROM items WHERE id IN"
         known = {found[0]: found for found in self._db.among(query, keys)}
         writes, outcomes = [], []
         for key, arrival, row, score in zip(keys, arrivals, rows, novelty, strict=True):
@@ -176,8 +177,8 @@ class Items:
                 writes.append(known[key])
             outcomes.append((score, was is None))
         self._db.many(
-            """INSERT INTO items (id, row, meta, file, origin, stamp, novelty, earlier) VALUES (?, ?, ?, ?, ?, ?, ?, ?)
-               ON CONFLICT (id) DO UPDATE SET (row, meta, file, origin, stamp, novelty, earlier) = (?2, ?3, ?4, ?5, ?6, ?7, ?8)""",
+            f"""INSERT INTO items (id, {_DETAILS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?)
+               ON CONFLICT (id) DO UPDATE SET ({_DETAILS}) = (?2, ?3, ?4, ?5, ?6, ?7, ?8)""",
             writes,
         )
         pictures = [(row, arrival.thumbnail) for arrival, row in zip(arrivals, rows, strict=True) if arrival.thumbnail]
@@ -197,7 +198,7 @@ class Items:
                 self._vanished[row] = vanished
         if not vanished:
             return None
-        query = "UPDATE items SET id = ?, origin = NULL WHERE number = ? RETURNING id, row, meta, file, origin, stamp, novelty, earlier"
+        query = f"UPDATE items SET id = ?, origin = NULL WHERE number = ? RETURNING id, {_DETAILS}"
         return self._db.one(query, key, vanished.pop())
 
     def look_again(self) -> None:
