@@ -36,6 +36,7 @@ def _cell(value: Any) -> Any:
     if isinstance(value, list | dict | bool):
         value = json.dumps(value)
     if isinstance(value, str):
+        value = re.sub("[\ud800-\udc7f\udd00-\udfff]", "\ufffd", value)  # halves of a character, standing for no byte
         return re.sub(r"(^|[;\t\r\n])(?=[ \"]*[=+\-@])|^(?=[\t\r])", r"\1'", value)
     return value
 

@@ -10,6 +10,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from artstream.continual.engine import warm_up
 from artstream.continual.questions import questions
 from artstream.errors import ArtstreamError, Busy, Contradiction
 from artstream.intake import Intake
@@ -69,6 +70,8 @@ class Pipeline:
             self._backbone, self._space = LazyBackbone(spec, device), Space(self._database)
             executor = self._resources.enter_context(ThreadPoolExecutor(1, "artstream-regroup")) if background else None
             self._journal = Journal(self._database, settings, executor)
+            if background:
+                warm_up(self._journal.settings)
             self._intake = Intake(self._backbone, self._journal.items, thumbnails=not read_only)
             self._announced = summary.last_event(self._database)
             if state is not None and not read_only:
@@ -237,7 +240,7 @@ class Pipeline:
                 else:
                     outcome = correcting.apply(self._journal, message["correct"], message["folder"])
                 inbox.answer(self._database, number, outcome=outcome)
-        except ArtstreamError as error:
+        except Exception as error:  # whatever went wrong, the other process is waiting to hear it
             with self._journal.changing():
                 inbox.answer(self._database, number, error=str(error), contradiction=isinstance(error, Contradiction))
         else:

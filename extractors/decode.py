@@ -1,6 +1,8 @@
 """Pictures as a viewer shows them, reduced to the square that a backbone takes."""
 
 import io
+import threading
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,6 +17,8 @@ MAX_PIXELS = 89_000_000
 MAX_JPEG_PIXELS = 260_000_000
 """JPEGs are decoded at reduced size, so far larger ones fit in memory."""
 THUMBNAIL_SIDE = 96
+_LARGE = 25_000_000  # pixels; larger pictures take turns, which caps memory however many threads decode
+_ONE_AT_A_TIME = threading.Lock()
 
 pi_heif.register_heif_opener(thumbnails=False)
 # Named, because some of Pillow's other readers start outside programs.
@@ -52,13 +56,8 @@ def decode(source: bytes | Image.Image | np.ndarray, framing: Framing, box: Box 
         else:
             image, scale = (from_array(source) if isinstance(source, np.ndarray) else source), 1.0
         _check_size(image, MAX_PIXELS)
-        image.load()
-        # After loading, since TIFF turns itself as it loads. Pillow's own helper raises on unrelated bad tags.
-        turn = _TURNS.get(_orientation(image))
-        if box is not None:
-            image, turn = _cut(image if turn is None else image.transpose(turn), box, scale), None
-        image = _frame(_opaque(_eight_bit(image)), framing)
-        return np.asarray((image if turn is None else image.transpose(turn)).convert("RGB"))
+        with _ONE_AT_A_TIME if image.width * image.height > _LARGE * scale**2 else nullcontext():
+            return _render(image, framing, box, scale)
     except PictureError:
         raise
     except UnidentifiedImageError:
@@ -67,6 +66,16 @@ def decode(source: bytes | Image.Image | np.ndarray, framing: Framing, box: Box 
         raise PictureError(f"the picture is over the limit of {MAX_PIXELS:,} pixels") from None
     except Exception as error:  # Pillow's readers raise almost every kind of exception on damaged files
         raise PictureError(f"the picture is damaged: {error}") from None
+
+
+def _render(image: Image.Image, framing: Framing, box: Box | None, scale: float) -> np.ndarray:
+    image.load()
+    # After loading, since TIFF turns itself as it loads. Pillow's own helper raises on unrelated bad tags.
+    turn = _TURNS.get(_orientation(image))
+    if box is not None:
+        image, turn = _cut(image if turn is None else image.transpose(turn), box, scale), None
+    image = _frame(_opaque(_eight_bit(image)), framing)
+    return np.asarray((image if turn is None else image.transpose(turn)).convert("RGB"))
 
 
 def detach(image: Image.Image) -> Image.Image:

@@ -190,16 +190,15 @@ def test_add_is_safe_from_threads(tmp_path):
     with Pipeline(tmp_path / "s.db", refiner="none") as pipeline, ThreadPoolExecutor(4) as pool:
         assert [result.id for result in pool.map(pipeline.add, X, range(400))] == list(range(400))
         pipeline.refine()
-        assert (
-            accuracy(y, np.array([clusters_[i] or 0 for clusters_ in [clusters(pipeline)] for i in range(400)])) > 0.98
-        )
+        found = clusters(pipeline)
+        assert accuracy(y, np.array([found[i] or 0 for i in range(400)])) > 0.98
 
 
 def test_background_regrouping_does_not_hold_up_answers(monkeypatch):
     X, y = blobs(3, 200)
     gate, regroup = threading.Event(), engine.regroup
-    monkeypatch.setattr(engine, "regroup", lambda task: gate.wait(60) and regroup(task))
     with Pipeline(background=True, refiner="none") as pipeline:
+        monkeypatch.setattr(engine, "regroup", lambda task: gate.wait(60) and regroup(task))
         assert all(pipeline.add(x).cluster is None for x in X[:100])
         gate.set()
         fresh = (x + np.float32(1e-3 * turn) for turn in range(1, 200) for x in X)

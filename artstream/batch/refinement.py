@@ -1,6 +1,7 @@
 """Running a refiner on proposed clusters, and judging its result without labels."""
 
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from pkgutil import resolve_name
 
 import numpy as np
@@ -27,7 +28,9 @@ def refine(
         return labels, None
     refiner: Refiner = resolve_name(REFINERS[name])
     try:
-        refined = refiner(proposal, labels, pairs, random)
+        # OpenMP workers end with the thread that started them. Left on the caller's, they would hang a forked child.
+        with ThreadPoolExecutor(1, "artstream-refine") as thread:
+            refined = thread.submit(refiner, proposal, labels, pairs, random).result()
     except FloatingPointError:
         return labels, "not finite"
     if guard:

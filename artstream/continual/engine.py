@@ -5,19 +5,22 @@ batched. An item is answered from the model as it stood before its block.
 """
 
 from concurrent.futures import Executor, Future
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from artstream.batch.arrays import unit
-from artstream.batch.refinement import ACCEPTED
+from artstream.batch.refinement import ACCEPTED, MIN_ROWS
 from artstream.continual import births
 from artstream.continual.enforcement import enforce
+from artstream.continual.grid import to_grid, to_stored
 from artstream.continual.identity import Change
 from artstream.continual.memory import NONE
 from artstream.continual.model import Model
 from artstream.continual.readout import Reading
 from artstream.continual.regroup import Outcome, Task, regroup
+from artstream.continual.settings import Settings
 
 _GROWTH = 1.35  # regroup when the stream has grown by this factor,
 _LONGEST_WAIT = 12  # or after this many memories' worth of items
@@ -187,3 +190,11 @@ class Engine:
         if outcome.verdict is not None:
             model.refinements["accepted" if outcome.verdict == ACCEPTED else "discarded"] += 1
             model.refinements["last"] = outcome.verdict
+
+
+def warm_up(settings: Settings) -> None:
+    """Load the kernels and the refiner now. Loading holds the interpreter's lock, even from a background thread."""
+    X = np.eye(16)[np.arange(MIN_ROWS) % 4] + np.random.default_rng(0).normal(0, 0.1, (MIN_ROWS, 16))
+    engine = Engine(Model.empty(replace(settings, n_clusters=None, memory=2 * MIN_ROWS), 16))
+    engine.learn(to_grid(to_stored(X)))
+    engine.refine()

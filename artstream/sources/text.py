@@ -13,6 +13,7 @@ MAX_LINE = 2**20
 TOO_LONG = f"the line is over the limit of {MAX_LINE:,} characters"
 _DELIMITERS = ",;\t|"
 _HEADER_LINES = 50
+_MAX_DEPTH = 32
 
 Record = tuple[int, dict[str, Any] | str]
 """A line number, with the line's fields or what is wrong with it."""
@@ -43,13 +44,20 @@ def json_records(file: IO[bytes]) -> Iterator[Record]:
         elif line.strip():
             try:
                 value = json.loads(line)
+                if line.count("[") + line.count("{") > _MAX_DEPTH and _deeper(value, _MAX_DEPTH):
+                    raise RecursionError
             except (ValueError, RecursionError) as error:
-                yield number, f"not one JSON value on a line of UTF-8: {getattr(error, 'msg', 'too large')}"
+                yield number, f"not one JSON value on a line of UTF-8: {getattr(error, 'msg', 'too large or too deep')}"
                 continue
             value = (
                 {"path": value} if isinstance(value, str) else {"vector": value} if isinstance(value, list) else value
             )
             yield number, value if isinstance(value, dict) else "not a JSON object"
+
+
+def _deeper(value: Any, depth: int) -> bool:
+    inner = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    return depth < 0 or any(_deeper(entry, depth - 1) for entry in inner)
 
 
 def csv_records(file: IO[bytes], name: str, keys: Collection[str]) -> Iterator[Record]:

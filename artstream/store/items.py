@@ -120,12 +120,11 @@ class Items:
 
     def pages(self, last: int, columns: str = "", step: int = 1) -> Iterator[tuple[list[Any], np.ndarray]]:
         """Every `step`th item up to the number `last`, as rows of (number, vector, *columns), with their vectors."""
-        query = f"""SELECT number, vector{columns} FROM items JOIN vectors USING (row)
-                    WHERE number > ? AND number <= ? AND number % ? = 0 ORDER BY number LIMIT {_PAGE}"""
-        after = 0
-        while page := self._db.all(query, after, last, step):
-            after = page[-1][0]
-            yield page, self.matrix([entry[1] for entry in page])
+        query = f"SELECT number, vector{columns} FROM items JOIN vectors USING (row) WHERE number IN"
+        numbers = range(1, last + 1, step)
+        for start in range(0, len(numbers), _PAGE):
+            if page := sorted(self._db.among(query, list(numbers[start : start + _PAGE]))):
+                yield page, self.matrix([entry[1] for entry in page])
 
     def stored(self, last: int) -> Iterator[tuple[list[Stored], np.ndarray]]:
         for page, vectors in self.pages(last, ", id, row, novelty, meta, file"):

@@ -26,7 +26,7 @@ from artstream.store.database import Database
 from artstream.store.items import Arrival, Items
 
 _LONGEST_TAIL = 32768  # vectors that recovery may have to replay
-_COUNTED = 20_000  # in mid-stream, cluster sizes are estimated from this many items
+_FEW, _MANY = 2048, 50_000  # items from which cluster sizes are estimated: in mid-stream, and at other saves
 
 
 class Journal:
@@ -64,7 +64,7 @@ class Journal:
                 changed = self.engine is not None and self.engine.refine()
             if changed or not (self.database.fact("tally") or {"exact": True})["exact"]:
                 with self.changing():
-                    self.save(exact=True)
+                    self.save(counted=None)
             return changed
 
     def follow(self) -> None:
@@ -158,7 +158,7 @@ class Journal:
             sizes = Counter(tally["sizes"]) + added
             self.database.set_fact("tally", {"items": tally["items"] + added.total(), "sizes": sizes, "exact": False})
         if first or model.regroupings != self._saved[1] or model.seen - self._saved[0] >= _LONGEST_TAIL:
-            self.save()
+            self.save(counted=_FEW)
         else:
             self._record_events()
         names = model.names()
@@ -167,8 +167,8 @@ class Journal:
             for arrival, row, (score, _), own in zip(good, placed, outcomes, learned, strict=True)
         ]
 
-    def save(self, *, exact: bool = False) -> None:
-        """Write a snapshot, the events since the last, and the clusters' sizes; inside `changing`."""
+    def save(self, *, counted: int | None = _MANY) -> None:
+        """Write a snapshot, the events since the last, and the sizes among `counted` items; inside `changing`."""
         model = self.started().model
         self._record_events()
         snapshots.save(self.database, model)
@@ -177,7 +177,7 @@ class Journal:
         self.database.set_fact("settings", asdict(model.settings))
         overview = {"names": model.names(), "corrections": len(model.corrections), "refinements": model.refinements}
         self.database.set_fact("overview", overview)
-        self._count(model, exact)
+        self._count(model, counted)
 
     def save_if_behind(self) -> None:
         """Spare the next reader a replay."""
@@ -189,9 +189,9 @@ class Journal:
         rows = [(*event[:4], json.dumps(event.examples)) for event in self.started().model.take_events()]
         self.database.many("INSERT INTO events (kind, cluster, other, seen, examples) VALUES (?, ?, ?, ?, ?)", rows)
 
-    def _count(self, model: Model, exact: bool) -> None:
+    def _count(self, model: Model, counted: int | None) -> None:
         total = (self.database.fact("tally") or {"items": 0})["items"]
-        step = 1 if exact else -(-total // _COUNTED) | 1  # odd, in case kinds alternate
+        step = 1 if counted is None else -(-total // counted) | 1  # odd, in case kinds alternate
         counts = Counter(dict.fromkeys(model.clusters(), 0))
         for _, vectors in self.items.pages(self.items.last_number(), step=step):
             counts.update(model.read(to_grid(vectors)).cluster.tolist())

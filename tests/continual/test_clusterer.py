@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 from making import blobs, commonest
@@ -160,3 +163,18 @@ def test_a_bad_refinement_is_discarded(monkeypatch, refiner, verdict):
     assert accuracy(y, model.labels_) > 0.99
     assert model.engine_.model.refinements == {"accepted": 0, "discarded": 1, "last": verdict}
     assert (accuracy(y, StreamClusterer(guard=False).fit(X).labels_) > 0.99) == (verdict == "not finite")
+
+
+def test_torch_keeps_its_threads_and_a_forked_child_works():
+    code = """
+import os, signal, numpy as np, torch
+from artstream import StreamClusterer
+torch.set_num_threads(2)
+X = np.eye(64)[np.arange(300) % 3] + np.random.default_rng(0).normal(0, 0.05, (300, 64))
+assert StreamClusterer().fit(X).n_clusters_ == 3 and torch.get_num_threads() == 2
+if not os.fork():
+    signal.alarm(120)
+    os._exit(StreamClusterer().fit(X).n_clusters_ != 3)
+assert os.wait()[1] == 0
+"""
+    subprocess.run([sys.executable, "-c", code], check=True)

@@ -144,6 +144,7 @@ def test_manifests_as_people_save_them(tmp_path, name, content):
         ("m.csv", 'path,note\na.png,"open\nb.png,x\n', "line 2"),
         ("m.csv", "path,box\na.png,9 9 1 1\n", "line 2: the box"),
         ("m.jsonl", "{oops\n", "line 1: not one JSON"),
+        ("m.jsonl", '{"path": "a", "m": ' + "[" * 600 + "]" * 600 + "}", "too deep"),
         ("m.jsonl", '{"id": [1], "path": "a"}', "an id must"),
         ("m.jsonl", '{"vector": [1, "2"]}', "list of numbers"),
         ("v.npz", saved(np.savez, data=np.ones((2, 2))), "no array called x, only data"),
@@ -151,7 +152,7 @@ def test_manifests_as_people_save_them(tmp_path, name, content):
         ("v.npy", saved(np.save, np.ones((9, 4)))[:-40], "cut short after 7 of 9"),
         ("v.mp4", "#EXTM3U\n#EXT-X-TARGETDURATION:1\n#EXTINF:1,\nother.ts\n#EXT-X-ENDLIST\n", "video cannot be read"),
     ],
-    ids=range(12),
+    ids=range(13),
 )
 def test_bad_input_names_its_cause(tmp_path, name, content, message):
     assert message in errors(read(tmp_path / name, content))[0]
