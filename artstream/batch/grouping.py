@@ -3,6 +3,7 @@
 Leiden runs down a ladder of resolutions, from many small communities to a few, and a label-free score picks the rung.
 """
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -86,25 +87,22 @@ class Ladder:
             if resolution < self.rungs[1].resolution or not self._extend():
                 return Rung(resolution, agglomerate(contract(self._graph, labels).toarray(), _entangled)[labels])
 
-    def with_size(self, count: int, evenness: float = 1.0) -> Rung:
-        """A partition into `count` clusters: the most modular of several ways to join up the next finer rungs.
-
-        A higher `evenness` prefers clusters of equal size.
-        """
+    def with_size(self, count: int) -> Rung:
+        """A partition into `count` clusters: the most modular of several ways to join up the next finer rungs."""
         while self.rungs[0].size < count and self._extend():
             pass
         starts = [rung for rung in self.rungs if rung.size >= count][-4:]
         if not starts:
             starts = [Rung(self.rungs[0].resolution, np.arange(len(self._X)))]
-        options = []
+        options, judged_at = [], count / 10
         for resolution, labels in starts:
             ties = contract(self._graph, labels).toarray()
             sums, sizes = members(labels) @ self._X, np.bincount(labels)
             stack = np.stack([ties, sums @ sums.T, np.outer(sizes, sizes)])
-            for appeal in (_dependence, _closeness, _ward):
+            for appeal in (_dependence, _closeness, _ward, partial(_gain, resolution=judged_at)):
                 joined = agglomerate(stack, appeal, count)[labels]
                 options.append(Rung(resolution, settle(self._graph, joined, resolution)))
-        return max(options, key=lambda option: modularity(self._graph, option.labels, evenness * count / 10))
+        return max(options, key=lambda option: modularity(self._graph, option.labels, judged_at))
 
     def pieces(self, count: int) -> np.ndarray:
         """The coarsest partition with at least `count` communities, or the finest there is."""
@@ -128,6 +126,11 @@ def _dependence(stack: np.ndarray) -> np.ndarray:
 def _closeness(stack: np.ndarray) -> np.ndarray:
     volumes = stack[0].sum(axis=1)
     return (stack[0] + 1e-9) / np.outer(volumes, volumes)
+
+
+def _gain(stack: np.ndarray, resolution: float) -> np.ndarray:
+    ties = stack[0] / stack[0].sum()
+    return np.exp(ties - resolution * np.outer(ties.sum(axis=1), ties.sum(axis=1)))
 
 
 def _ward(stack: np.ndarray) -> np.ndarray:

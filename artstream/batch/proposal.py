@@ -78,14 +78,10 @@ def _follow(centred: np.ndarray, reduced: np.ndarray, random: np.random.Generato
 
 
 def sample_labels(codes: np.ndarray, n_clusters: int, random: np.random.Generator, most: int = 16384) -> np.ndarray:
-    """Graph clusters for a bounded sample of low-dimensional codes, and -1 for the other rows.
-
-    They start a mixture of equal weights, so even sizes are preferred.
-    """
+    """Graph clusters for a bounded sample of low-dimensional codes, and -1 for the other rows."""
     chosen = random.permutation(len(codes))[:most]
     centred = codes[chosen] - codes.mean(axis=0)
+    ladder = Ladder(unit(centred), neighbour_graph(discriminate(centred)), random)
     labels = np.full(len(codes), -1)
-    labels[chosen] = (
-        Ladder(unit(centred), neighbour_graph(discriminate(centred)), random).with_size(n_clusters, evenness=3).labels
-    )
+    labels[chosen] = ladder.with_size(n_clusters).labels
     return labels
