@@ -6,6 +6,7 @@ import os
 import re
 from collections.abc import Iterable, Iterator
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 
@@ -19,7 +20,8 @@ _SIDES = ("left", "top", "right", "bottom")
 
 def locate(path: str, folder: str | None) -> str:
     """A listed path, made absolute: from the list's own folder, unless it exists only from the working folder."""
-    for spelling in dict.fromkeys((path, os.path.expanduser(path.strip().strip("\"'")))):
+    tidied = os.path.expanduser(path.strip().strip("\"'"))
+    for spelling in dict.fromkeys((path, tidied, normalize("NFC", tidied), normalize("NFD", tidied))):
         for candidate in dict.fromkeys((os.path.join(folder or "", spelling), spelling)):
             if os.path.lexists(candidate):
                 return os.path.abspath(candidate)

@@ -108,6 +108,11 @@ def test_path_lists_as_people_save_them(tmp_path, listing):
     assert [item.image for item in read(tmp_path / "list.txt", listing)] == list(map(str, paths))
 
 
+def test_a_listed_accent_finds_its_file_in_either_encoding(tmp_path):
+    (tmp_path / "Zo\xeb.png").touch()
+    assert os.path.exists(read(tmp_path / "list.txt", "Zoe\u0308.png")[0].image)
+
+
 @pytest.mark.parametrize(("name", "end"), [("a.txt", "\n"), ("a.jsonl", "\n"), ("a.lst", "\0")])
 def test_an_endless_line_is_one_error(tmp_path, name, end):
     items = read(tmp_path / name, f'"a"{end}{"x" * 3 * text.MAX_LINE}{end}"b"{end}')
