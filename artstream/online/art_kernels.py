@@ -136,7 +136,10 @@ def _search(boxes: Boxes, count: int, probe: Probe, reach: float, vigilance: flo
     if overlap >= needed:
         winner, best, match = int(first), overlap / (alpha + boxes.sums[first]), overlap / width
     bounds[first] = -1.0
-    for j in range(count):
+    rivals, bar = 0, np.float32(best * (1 - 1e-6))
+    for j in range(count):  # this vectorises, and usually spares the scan below
+        rivals += bounds[j] >= bar
+    for j in range(count if rivals else 0):
         if bounds[j] >= best:
             overlap = _overlap(probe.coded, boxes.weights[j])
             choice = overlap / (alpha + boxes.sums[j])

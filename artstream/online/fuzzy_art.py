@@ -10,7 +10,7 @@ from sklearn.utils.multiclass import check_classification_targets, unique_labels
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d
 
 from artstream.online import art_kernels
-from artstream.online.validation import as_matrix, check_range, unfit
+from artstream.online.validation import as_matrix, check_range, count_outside, unfit
 
 
 class _BoxLearner(BaseEstimator):
@@ -29,8 +29,8 @@ class _BoxLearner(BaseEstimator):
 
     def _in_unit_cube(self, X: ArrayLike, *, learning: bool = False) -> np.ndarray:
         matrix = as_matrix(self, X, np.float64, learning=learning)
-        low, high = matrix.min(), matrix.max()
-        if low < 0 or high > 1:
+        if count_outside(matrix, 0.0, 1.0):
+            low, high = matrix.min(), matrix.max()
             if not hasattr(self, "boxes_"):
                 unfit(self)
             raise ValueError(

@@ -164,8 +164,9 @@ def cluster(centres: Centres, X: np.ndarray, spherical: bool, forgetting: float)
         labels[i] = j
         tally[1] += 1
         # Each check costs k^2 / 2 distances, so they thin out as the stream grows.
-        every = 1 + len(means) // 16 if tally[1] < 64 * len(means) else len(means) * 2
-        if tally[0] == len(means) and tally[1] % every == 0:
+        k = len(means)
+        every = 1 + k // 16 if tally[1] < 64 * k else 2 * k if tally[1] < 256 * k else 16 * k
+        if tally[0] == k and tally[1] % every == 0:
             _rebalance(centres, spherical)
     return labels
 

@@ -1,11 +1,25 @@
 """Checks on what estimators are given, cheap enough to run for a single sample."""
 
+import sys
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import validate_data
+
+from artstream.online.jit import kernel
+
+_LARGEST = sys.float_info.max
+
+
+@kernel
+def count_outside(X: np.ndarray, low: float, high: float) -> int:
+    """How many values are NaN or not in [low, high]. For one sample, this is far quicker than NumPy."""
+    values, count = X.ravel(), 0
+    for i in range(len(values)):
+        count += not ((values[i] >= low) & (values[i] <= high))
+    return count
 
 
 def as_matrix(estimator: Any, X: ArrayLike, dtype: type = np.float32, *, learning: bool = False) -> np.ndarray:
@@ -20,7 +34,7 @@ def as_matrix(estimator: Any, X: ArrayLike, dtype: type = np.float32, *, learnin
         and not hasattr(estimator, "feature_names_in_")
     ):
         matrix: np.ndarray = np.ascontiguousarray(X, dtype)
-        if np.isfinite(matrix).all():
+        if not count_outside(matrix, -_LARGEST, _LARGEST):
             return matrix
     return validate_data(estimator, X, dtype=dtype, order="C", reset=learning and width is None)
 
@@ -32,10 +46,10 @@ def unfit(estimator: Any) -> None:
 
 
 def check_range(name: str, value: Any, low: float, high: float = np.inf, *, open_low: bool = False) -> None:
-    if not isinstance(value, Real) or not low <= float(value) <= high or (open_low and value == low):
+    if not isinstance(value, (float, Real)) or not low <= float(value) <= high or (open_low and value == low):
         raise ValueError(f"{name} must be a number in {'(' if open_low else '['}{low}, {high}], not {value!r}")
 
 
 def check_count(name: str, value: Any, low: int = 1) -> None:
-    if not isinstance(value, Integral) or int(value) < low:
+    if not isinstance(value, (int, Integral)) or int(value) < low:
         raise ValueError(f"{name} must be a whole number of at least {low}, not {value!r}")
