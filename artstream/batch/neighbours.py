@@ -52,8 +52,12 @@ def symmetric(index: np.ndarray, weights: np.ndarray | float = 1.0) -> sparse.cs
     return graph + graph.T
 
 
-def neighbour_graph(X: np.ndarray) -> sparse.csr_array:
+def usual_reach(rows: int) -> int:
+    return min(30, int(1.3 * np.sqrt(rows)) + 1)
+
+
+def neighbour_graph(X: np.ndarray, k: int | None = None) -> sparse.csr_array:
     """Weights fade with rank and with falling cosine, so that a small class is not drowned by its surroundings."""
-    index, cosines = nearest(X, min(30, int(1.3 * np.sqrt(len(X))) + 1))
+    index, cosines = nearest(X, k or usual_reach(len(X)))
     fading = 1 - np.arange(index.shape[1]) / index.shape[1]
     return symmetric(index, np.maximum(cosines, 0.01) ** 2 * fading)

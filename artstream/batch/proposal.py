@@ -8,10 +8,11 @@ from scipy import sparse
 from artstream.batch.arrays import crosstab, means, unit
 from artstream.batch.grouping import Ladder, silhouette
 from artstream.batch.metric import discriminate
-from artstream.batch.neighbours import neighbour_graph
+from artstream.batch.neighbours import neighbour_graph, usual_reach
 from artstream.batch.runs import companions, find_runs
 
 _GENTLE, _FIRM = 0.7, 2.0  # how far rows are drawn towards the mean of their run
+_MANY = 30
 _COHERENT = 0.72  # the chance that two rows of a run share a cluster, above which a run is taken for one kind
 
 
@@ -53,10 +54,15 @@ def _is_noise(X: np.ndarray, longest: np.ndarray) -> bool:
     return bool(longest.var() < 1.1 * (1 + np.sqrt(d / (n - 1))) ** 2 * X.var(axis=0).mean())
 
 
-def _group(centred: np.ndarray, space: np.ndarray, random: np.random.Generator) -> Proposal:
-    graph = neighbour_graph(space)
+def _group(centred: np.ndarray, space: np.ndarray, random: np.random.Generator, k: int | None = None) -> Proposal:
+    """Where clusters prove many and small, neighbourhoods spill over them, so it starts again with fewer neighbours."""
+    graph = neighbour_graph(space, k)
     ladder = Ladder(centred, graph, random)
-    return Proposal(centred, space, graph, ladder, ladder.best().labels)
+    labels = ladder.best().labels
+    typical = np.median(np.bincount(labels)[labels])
+    if k is None and labels.max() >= _MANY and typical < 1.3 * usual_reach(len(labels)):
+        return _group(centred, space, random, max(4, int(0.55 * typical)))
+    return Proposal(centred, space, graph, ladder, labels)
 
 
 def _follow(centred: np.ndarray, reduced: np.ndarray, random: np.random.Generator) -> Proposal:
