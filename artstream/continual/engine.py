@@ -177,6 +177,7 @@ class Engine:
         table["cluster"][places], table["standing"][places] = ids[labels], outcome.standings[held]
         table["piece"][places] = outcome.pieces[held]
         table["key"][places[outcome.redundant[held]]] += 1
+        model.memory.cherish(model.settings.memory, model.seen)
         model.lens, model.spacing, model.young = outcome.lens, outcome.spacing, {}
         model.next_piece, model.regroupings = int(outcome.pieces.max()) + 1, model.regroupings + 1
         model.touch()

@@ -97,13 +97,23 @@ class Memory:
         table = self.table
         keys, free = table["key"].copy(), ~np.isin(table["row"], pinned)
         surplus = int(free.sum()) - capacity + capacity // 16
-        floor = min(_FLOOR, capacity // (6 * len(np.unique(table["cluster"]))))
+        floor = _floor(capacity, len(np.unique(table["cluster"])))
         # Rows that a regrouping has placed come before those that were merely read out.
         standing = np.where(confirmed, 0, np.where(table["piece"] == NONE, 2, 1))
         places = rank_within(table["cluster"], standing + keys / (1.0 + keys))
         keys[((places < floor) & (table["cluster"] != NONE)) | np.isin(table["row"], favoured)] = 0
         keys[~free] = -1
         return np.argsort(-keys, kind="stable")[: max(surplus, 0)]
+
+    def cherish(self, capacity: int, seen: int) -> None:
+        """Let the rows of rare clusters stay until the stream has grown 16-fold.
+
+        The floor alone would lose them as soon as one regrouping mixed them with others.
+        """
+        table = self.table
+        clusters, sizes = np.unique(table["cluster"], return_inverse=True, return_counts=True)[1:]
+        rare = (sizes <= min(2 * _floor(capacity, len(sizes)), sizes.mean() / 5))[clusters] & (table["piece"] != NONE)
+        table["key"][rare] = np.minimum(table["key"], _uniform(table["row"]) * min(1, capacity / seen) / 16)[rare]
 
     def _stores(self) -> tuple[np.ndarray, ...]:
         return self.table_store, self.vector_store, self.echo_store
@@ -116,6 +126,10 @@ class Memory:
             store[holes] = store[movers]
             store[size : self.size] = 0
         self.size = size
+
+
+def _floor(capacity: int, clusters: int) -> int:
+    return min(_FLOOR, capacity // (6 * clusters))
 
 
 def _uniform(rows: np.ndarray) -> np.ndarray:

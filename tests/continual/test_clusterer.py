@@ -95,6 +95,15 @@ def test_the_rare_survive_a_flood_in_bounded_memory():
     assert model.n_categories_ <= 1024
 
 
+def test_the_rare_outlast_a_regrouping_that_mixes_them_up():
+    X, y = blobs(5, [20, 2000, 2000, 2000, 2000], shuffle=False)
+    rest = np.random.default_rng(0).permutation(X[20:])
+    model = plain(memory=1024).partial_fit(np.vstack([X[:20], rest[:3000]])).refine()
+    model.set_params(n_clusters=1).refine().partial_fit(rest[3000:])
+    labels = model.set_params(n_clusters=None).refine().predict(X)
+    assert np.array_equal(labels == labels[0], y == 0)
+
+
 def test_bursts_of_near_duplicates_do_not_become_clusters():
     X, y = blobs(4, 40, noise=0.1)
     copies = np.repeat(X, 12, axis=0) + np.random.default_rng(0).normal(0, 0.01, (1920, 48))
