@@ -9,6 +9,7 @@ from types import TracebackType
 from typing import Any, Self
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from artstream.continual.engine import warm_up
 from artstream.continual.questions import questions
@@ -61,7 +62,7 @@ class Pipeline:
         **settings: Any,
     ) -> None:
         Journal.check(settings, read_only=read_only)
-        self._read_only, self._on_event = read_only, on_event
+        self._read_only, self._on_event, self._pools = read_only, on_event, ThreadpoolController()
         with ExitStack() as self._resources:
             self._database = Database(state, writer=not read_only)
             self._resources.callback(self._database.close)
@@ -110,7 +111,9 @@ class Pipeline:
 
     def _learn(self, batch: list[Arrival]) -> list[Result]:
         self._must_write()
-        with self._journal.changing():
+        # BLAS threads keep spinning after each small product, on the cores that the backbone needs next.
+        threads = 1 if batch[0].is_picture else None
+        with self._journal.changing(), self._pools.limit(limits=threads, user_api="blas"):
             self._space.admit(batch, self._backbone.spec, learning=True)
             results = self._journal.learn(batch)
         self._announce()

@@ -141,7 +141,16 @@ METHODS = {
     ),
     "fuzzy-art": Method(
         lambda c, p: Learner(FuzzyART(max(0, 1 - p[0] * c.mismatch), beta=p[1]), prepare=to_cube),
-        grid=((1.0, 0.01), (1.1, 0.01), (1.25, 0.01), (1.05, 0.003), (1.1, 0.05), (1.35, 0.05), (1.7, 0.05), (2.8, 1.0)),
+        grid=(
+            (1.0, 0.01),
+            (1.1, 0.01),
+            (1.25, 0.01),
+            (1.05, 0.003),
+            (1.1, 0.05),
+            (1.35, 0.05),
+            (1.7, 0.05),
+            (2.8, 1.0),
+        ),
     ),
     "online-kmeans": Method(lambda c, _: Learner(OnlineKMeans(c.n_classes, spherical=True)), "K"),
     "minibatch-kmeans": Method(
