@@ -24,7 +24,8 @@ def run(options: Namespace) -> None:
     from artstream.store.summary import Event
 
     digits = load_digits()
-    chosen = np.concatenate([np.flatnonzero(digits.target == digit)[: options.per_class] for digit in range(10)])
+    shuffled = np.random.default_rng(0).permutation(len(digits.target))  # or each digit would come writer by writer
+    chosen = np.concatenate([shuffled[digits.target[shuffled] == digit][: options.per_class] for digit in range(10)])
     truth = {f"digit-{digits.target[i]}-{i}": digits.target[i] for i in chosen}
     items = (Item(id, digits.images[i] / 16) for id, i in zip(truth, chosen, strict=True))
 
