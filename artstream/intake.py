@@ -1,12 +1,15 @@
-"""From an item to an arrival: its id and content hash, and its pixels and vector if that content is new."""
+"""From an item to an arrival: its id and content hash, and its vector and thumbnail if that content is new."""
 
 import hashlib
 import os
 import stat
+import threading
 from collections.abc import Callable
+from concurrent.futures import Future
 from functools import partial
 from numbers import Integral
 from typing import Any
+from weakref import WeakValueDictionary
 
 import numpy as np
 
@@ -15,17 +18,28 @@ from artstream.results import Id
 from artstream.sources.item import MAX_FILE_BYTES, TOO_LARGE, Item, Unreadable
 from artstream.store.items import Arrival, Items
 from extractors import PictureError
-from extractors.lazy import LazyBackbone
+from extractors.embedder import Embedded, Embedder
 
 MAX_WIDTH = 8192
 Work = Callable[[], Arrival]
 
 
-class Intake:
-    """Content that `known` already holds is neither decoded nor embedded."""
+class _Picture:
+    """New content, shared by all the arrivals that have it until the last of them is dropped."""
 
-    def __init__(self, backbone: LazyBackbone, known: Items | None, *, thumbnails: bool) -> None:
-        self._backbone, self._known, self._thumbnails = backbone, known, thumbnails
+    def __init__(self) -> None:
+        self.lock, self.taken = threading.Lock(), False
+        self.prepared: Any = None
+        self.embedded: Future[Embedded] = Future()
+
+
+class Intake:
+    """Content that `known` holds, or that is already on its way there, is neither decoded nor embedded."""
+
+    def __init__(self, embedder: Embedder, known: Items, *, thumbnails: bool) -> None:
+        self._embedder, self._known, self._thumbnails = embedder, known, thumbnails
+        self._on_the_way: WeakValueDictionary[bytes, _Picture] = WeakValueDictionary()
+        self._lock = threading.Lock()
 
     def begin(self, item: Item) -> Arrival | Work:
         """The quick part, done before the source can reuse its buffer. The rest is returned as work."""
@@ -64,40 +78,55 @@ class Intake:
             raise PictureError(TOO_LARGE)
         arrival.file = path if box is None else None
         arrival.stamp = _digest(os.fsencode(path), (status.st_size, status.st_mtime_ns, status.st_ctime_ns, box))[:8]
-        if self._known and (digest := self._known.digest_if_unchanged(arrival.id, arrival.stamp)):
+        if digest := self._known.digest_if_unchanged(arrival.id, arrival.stamp):
             arrival.digest = digest
             return arrival
         return partial(self._read, arrival, partial(_read_file, path), box, named=True)
 
     def _read(self, arrival: Arrival, fetch: Callable[[], Any], box: Any, *, named: bool) -> Arrival:
-        from extractors.decode import decode, thumbnail
-
         try:
             content = fetch()
             box = None if box is None else tuple(map(float, box))
             arrival.digest = _picture_digest(content, box)
             arrival.id = arrival.id if named else _content_id(arrival)
-            row = self._known.rows_of([arrival.digest]).get(arrival.digest) if self._known else None
-            wanted = self._thumbnails and arrival.file is None
-            if row is None or (wanted and self._known and self._known.thumbnail(row) is None):
-                pixels = decode(content, self._backbone.get().framing, box)
-                arrival.pixels, arrival.thumbnail = (
-                    pixels if row is None else None,
-                    thumbnail(pixels) if wanted else None,
-                )
+            with self._lock:  # before the state is asked, so that a twin committed in between is not missed
+                picture = self._on_the_way.setdefault(arrival.digest, _Picture())
+            if not self._known.rows_of([arrival.digest]):
+                with picture.lock:
+                    if picture.prepared is None and not picture.taken:
+                        picture.prepared = self._embedder.prepare(content, box)
+                arrival.picture = picture
         except PictureError as error:
             arrival.error = str(error)
         return arrival
 
-    def embed(self, batch: list[Arrival]) -> None:
+    def _embed_pictures(self, arrivals: list[Arrival], in_lane: bool) -> None:
+        own = {}
+        for arrival in arrivals:
+            with arrival.picture.lock:
+                if not arrival.picture.taken:
+                    own[arrival.picture] = arrival.picture.prepared
+                    arrival.picture.prepared, arrival.picture.taken = None, True
+        try:
+            options = {"thumbnails": self._thumbnails, "in_lane": in_lane}
+            for picture, embedded in zip(
+                own, self._embedder.finish([*own.values()], **options) if own else (), strict=True
+            ):
+                picture.embedded.set_result(embedded)
+        except BaseException as error:
+            with self._lock:
+                self._on_the_way.clear()  # so that a second try starts afresh
+            for picture in own:  # their twins are waiting
+                picture.embedded.set_exception(error)
+            raise
+        for arrival in arrivals:
+            arrival.vector, arrival.thumbnail, arrival.error = arrival.picture.embedded.result()
+
+    def embed(self, batch: list[Arrival], *, in_lane: bool = False) -> None:
         """Give each arrival that needs one its vector as stored, or an error."""
-        pictures = {arrival.digest: arrival.pixels for arrival in batch if arrival.pixels is not None}
-        if pictures:
-            vectors = dict(zip(pictures, self._backbone.get().embed(np.stack(list(pictures.values()))), strict=True))
+        self._embed_pictures([arrival for arrival in batch if arrival.picture is not None], in_lane)
         by_width: dict[int, list[Arrival]] = {}
         for arrival in batch:
-            if arrival.pixels is not None:
-                arrival.vector, arrival.pixels = vectors[arrival.digest], None
             if arrival.vector is not None:
                 by_width.setdefault(len(arrival.vector), []).append(arrival)
         for arrivals in by_width.values():

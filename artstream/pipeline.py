@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from functools import partial
 from types import TracebackType
 from typing import Any, Self
 
@@ -15,7 +16,7 @@ from artstream.continual.engine import warm_up
 from artstream.continual.questions import questions
 from artstream.errors import ArtstreamError, Busy, Contradiction
 from artstream.intake import Intake
-from artstream.prefetch import batches
+from artstream.prefetch import Prefetch
 from artstream.results import Id, Result
 from artstream.sources.item import Item
 from artstream.sources.reader import Reader
@@ -26,7 +27,7 @@ from artstream.store.journal import Journal
 from artstream.store.space import Space, choose_backbone
 from artstream.store.summary import Event
 from extractors import BackboneSpec
-from extractors.lazy import LazyBackbone
+from extractors.embedder import Embedder, LocalEmbedder
 
 Cluster = int | str
 """A cluster's id or its name."""
@@ -68,12 +69,14 @@ class Pipeline:
             self._resources.callback(self._database.close)
             given = {"name": backbone, "size": size, "layer": layer, "weights": weights}
             spec = choose_backbone(self._database, preset, given)
-            self._backbone, self._space = LazyBackbone(spec, device), Space(self._database)
+            self._embedder: Embedder = LocalEmbedder(spec, device)
+            self._resources.callback(self._embedder.close)
+            self._space = Space(self._database)
             executor = self._resources.enter_context(ThreadPoolExecutor(1, "artstream-regroup")) if background else None
             self._journal = Journal(self._database, settings, executor)
             if background:
                 warm_up(self._journal.settings)
-            self._intake = Intake(self._backbone, self._journal.items, thumbnails=not read_only)
+            self._intake = Intake(self._embedder, self._journal.items, thumbnails=not read_only)
             self._announced = summary.last_event(self._database)
             if state is not None and not read_only:
                 self._resources.callback(self._journal.save_if_behind)
@@ -84,14 +87,13 @@ class Pipeline:
         """One result per input, in order, each committed before it is given. The end of the input refines.
 
         `images` is any iterable of paths, folders, containers, bytes, PIL images, arrays, (image, label) pairs or
-        `Item`s. It is read from another thread, a little ahead of the results.
+        `Item`s. It is read from another thread, ahead of the results.
         """
         for batch in self.run_batches(images, refine=refine):
             yield from batch
 
     def run_batches(self, images: Any, *, refine: bool = True) -> Generator[list[Result], None, None]:
         """As `run`, giving the results that are ready together."""
-        self._journal.items.look_again()
         for batch in self._arrivals(images):
             yield self._learn(batch)
         if refine:
@@ -105,16 +107,16 @@ class Pipeline:
         return self._learn(batch)[0]
 
     def _arrivals(self, images: Any) -> Iterator[list[Arrival]]:
-        for batch in batches(map(self._intake.begin, Reader().read(images)), lambda: self._backbone.batch_size):
-            self._intake.embed(batch)
-            yield batch
+        self._journal.items.look_again()
+        jobs, finish = map(self._intake.begin, Reader().read(images)), partial(self._intake.embed, in_lane=True)
+        return Prefetch(jobs, finish, lambda: self._embedder.pace).batches()
 
     def _learn(self, batch: list[Arrival]) -> list[Result]:
         self._must_write()
         # BLAS threads keep spinning after each small product, on the cores that the backbone needs next.
         threads = 1 if batch[0].is_picture else None
         with self._journal.changing(), self._pools.limit(limits=threads, user_api="blas"):
-            self._space.admit(batch, self._backbone.spec, learning=True)
+            self._space.admit(batch, self._embedder.spec, learning=True)
             results = self._journal.learn(batch)
         self._announce()
         return results
@@ -133,7 +135,7 @@ class Pipeline:
 
     def predict_batches(self, images: Any) -> Generator[list[Result], None, None]:
         for batch in self._arrivals(images):
-            self._space.admit(batch, self._backbone.spec, learning=False)
+            self._space.admit(batch, self._embedder.spec, learning=False)
             yield lookup.predict(self._current(), batch)
 
     def embed(self, images: Any) -> Generator[tuple[Result, np.ndarray | None], None, None]:
@@ -157,7 +159,8 @@ class Pipeline:
 
     def load_backbone(self) -> BackboneSpec:
         """Load the backbone now, rather than with the first new picture, and return its identity."""
-        return self._backbone.get().spec
+        self._embedder.load()
+        return self._embedder.spec
 
     @property
     def n_clusters(self) -> int:

@@ -2,7 +2,11 @@
 
 import hashlib
 import os
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,13 +16,16 @@ from huggingface_hub import try_to_load_from_cache
 
 from extractors import int8, vit
 from extractors.decode import Framing
-from extractors.devices import pick_device, pick_dtype
+from extractors.devices import one_thread, pick_device, pick_dtype
+from extractors.embedder import Pace
 from extractors.errors import BackboneError
+from extractors.fold import fold_norms
 from extractors.spec import BackboneSpec
 
 _DINOV2_SIZE = 154
 _QUANTISED = "vit_small_patch14_dinov2"  # the model on which 8 bits were measured to be harmless
 _MAX_SIZE = 2048
+_SMALL = 15_000_000  # weights
 
 
 class Backbone:
@@ -43,27 +50,49 @@ class Backbone:
                 f"(hash {spec.fingerprint}); restore them, or start a new state."
             )
         self._mean, self._std = (255 * torch.tensor(config[key], device=self.device) for key in ("mean", "std"))
-        self._model = model.eval().requires_grad_(False).to(self.device, self.dtype, memory_format=torch.channels_last)
-        if spec.layer is None and vit.is_plain(model):
-            integers = not exact and spec.name.startswith(_QUANTISED) and int8.is_worthwhile(self.device, self.dtype)
-            self._model = vit.ClassToken(self._model, int8.calibration_pictures(size) if integers else None)
-        self.batch_size = 16 if self.device.type == "cpu" else 256
+        model.eval().requires_grad_(False)
+        plain = spec.layer is None and vit.is_plain(model)
+        self._integers: int8.Int8ViT | None = None
+        if plain and not exact and spec.name.startswith(_QUANTISED) and int8.is_worthwhile(self.device):
+            self._integers = int8.Int8ViT(model, self._mean, self._std, size)
+        else:
+            with self._explained():
+                fold_norms(model, size)
+            model.to(self.device, self.dtype, memory_format=torch.channels_last)
+            self._model = partial(vit.class_token, model) if plain else partial(_features, model, spec.layer)
+        # A second lane on a GPU gets the next batch ready. On a processor, cores do best with a batch each.
+        small = sum(values.numel() for values in model.parameters()) < _SMALL
+        cores = torch.get_num_threads()
+        self.pace = Pace(16 if small else 8, cores) if self.device.type == "cpu" else Pace(256, 2)
 
-    def embed(self, pixels: np.ndarray) -> np.ndarray:
-        """Unit float32 vectors for (n, size, size, 3) uint8 pictures."""
+    def embed(self, pixels: Any, *, in_lane: bool = False) -> np.ndarray:
+        """Unit float32 vectors for a sequence of (size, size, 3) uint8 pictures. `in_lane` keeps to this thread."""
+        if self._integers is not None:
+            with ThreadPoolExecutor(self.pace.lanes) as pool:
+                tokens = np.array(list(map(self._integers, pixels) if in_lane else pool.map(self._integers, pixels)))
+            return tokens / np.linalg.norm(tokens, axis=1, keepdims=True)
+        shape = (len(pixels), *pixels[0].shape)
+        with self._explained(), one_thread() if in_lane else nullcontext(), torch.inference_mode():
+            staged = torch.empty(shape, dtype=torch.uint8, pin_memory=self.device.type == "cuda")
+            np.stack(pixels, out=staged.numpy())
+            batch = staged.to(self.device, non_blocking=self.device.type == "cuda").flatten(2).float()
+            batch = batch.sub_(self._mean.repeat(shape[2])).div_(self._std.repeat(shape[2])).view(shape)
+            features = self._model(batch.permute(0, 3, 1, 2).to(self.dtype))
+            return torch.nn.functional.normalize(features.float()).cpu().numpy()
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
         try:
-            with torch.inference_mode():
-                batch = (torch.from_numpy(pixels).to(self.device).float() - self._mean) / self._std
-                features = self._features(batch.permute(0, 3, 1, 2).to(self.dtype))
-                return torch.nn.functional.normalize(features.float()).cpu().numpy()
+            yield
         except (RuntimeError, AssertionError, AttributeError) as error:
             raise BackboneError(f"Cannot run {self.spec}: {_first_line(error)}") from error
 
-    def _features(self, batch: torch.Tensor) -> torch.Tensor:
-        if self.spec.layer is None:
-            return self._model(batch)
-        options = {"norm": True, "stop_early": True, "intermediates_only": True}
-        return self._model.forward_intermediates(batch, indices=[self.spec.layer], **options)[0].mean((2, 3))
+
+def _features(model: Any, layer: int | None, batch: torch.Tensor) -> torch.Tensor:
+    if layer is None:
+        return model(batch)
+    options = {"norm": True, "stop_early": True, "intermediates_only": True}
+    return model.forward_intermediates(batch, indices=[layer], **options)[0].mean((2, 3))
 
 
 def _load(spec: BackboneSpec, seed: int = 0) -> tuple[Any, int]:

@@ -1,6 +1,11 @@
-"""Where a model runs, and at what precision."""
+"""Where a model runs, at what precision, and on how many threads."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
 
 import torch
+from threadpoolctl import ThreadpoolController
 
 from extractors.errors import BackboneError
 
@@ -20,3 +25,16 @@ def pick_dtype(device: torch.device) -> torch.dtype:
     if device.type != "cpu":
         return torch.float16
     return torch.bfloat16 if torch.cpu._is_avx512_bf16_supported() else torch.float32
+
+
+@cache
+def _openmp() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="openmp")
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """Keep torch to the calling thread. OpenMP counts threads per caller, so the host's setting is left alone."""
+    torch.get_num_threads()  # torch sets a thread's count on its first call
+    with _openmp().limit(limits=1):
+        yield

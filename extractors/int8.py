@@ -1,24 +1,83 @@
-"""Linear layers in 8-bit integers, for x86 processors without fast bfloat16.
+"""A plain vision transformer in 8-bit integers, for x86 processors. See `int8_kernels` for the arithmetic.
 
-Plain dynamic quantisation damages a transformer's features, because a few tokens are far larger than the rest. Here
-each token has its own scale, which also keeps a vector independent of its batch.
+Plain dynamic quantisation damages a transformer's features, because a few tokens and channels are far larger than the
+rest. Here each group of a token's channels has its own scale, which also keeps a vector independent of its batch.
 """
 
+import math
+from typing import Any
+
+import numpy as np
 import torch
+from numba.core.registry import cpu_target
 from torch import Tensor, nn
 
-# AVX2 adds pairs of byte products in 16 bits. That never saturates with weights up to 63, and often does up to 127;
-# the error of rounding and saturation together is least in between.
-_WEIGHT_LEVELS = 100
-_GELU_FLOOR = -0.17
+from extractors import int8_kernels
+from extractors.int8_kernels import GELU_ZERO, ZERO, Linears, Network
+from extractors.tiles import COLUMNS, GROUP, GROUP_BYTES
 
 
-def is_worthwhile(device: torch.device, dtype: torch.dtype) -> bool:
-    fast = torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512")
-    return device.type == "cpu" and dtype == torch.float32 and fast
+def is_worthwhile(device: torch.device) -> bool:
+    """With AMX, bfloat16 has several times the arithmetic that AVX2 has in bytes."""
+    features = cpu_target.target_context.codegen().magic_tuple()[2].split(",")
+    return device.type == "cpu" and "+avx2" in features and not torch.cpu._is_amx_tile_supported()
 
 
-def even_out(norm: nn.LayerNorm, linear: nn.Linear, sample: Tensor) -> None:
+class Int8ViT:
+    """Takes over `model`, which must pass `vit.is_plain`. Threads may call it at once, each with one picture."""
+
+    def __init__(self, model: Any, mean: Tensor, std: Tensor, size: int) -> None:
+        blocks, convolution, final = model.blocks, model.patch_embed.proj, model.norm
+        _even_out_all(model, _calibration_pictures(size))
+        self._side, self._gain, self._bias = convolution.kernel_size[0], final.weight.numpy(), final.bias.numpy()
+        patch = (convolution.weight.permute(0, 2, 3, 1) / std).flatten(1)
+        start = model._pos_embed(model.patch_embed((-mean / std)[None, :, None, None].expand(1, 3, size, size)))[0]
+        width, heads = len(patch), blocks[0].attn.num_heads
+        sharpness = torch.ones(3 * width)
+        sharpness[:width] = math.log2(math.e) * blocks[0].attn.scale
+        self._network = Network(
+            patch.unflatten(0, (-1, COLUMNS)).transpose(1, 2).contiguous().numpy(),
+            start.contiguous().numpy(),
+            np.array([[[norm.weight.numpy(), norm.bias.numpy()] for norm in (b.norm1, b.norm2)] for b in blocks]),
+            _pack([(b.attn.qkv, sharpness) for b in blocks], ZERO),
+            _pack([(b.attn.proj, b.ls1(torch.ones(width))) for b in blocks], ZERO),
+            _pack([(b.mlp.fc1, torch.ones(1)) for b in blocks], ZERO),
+            _pack([(b.mlp.fc2, b.ls2(torch.ones(width))) for b in blocks], GELU_ZERO),
+            heads,
+            final.eps,
+        )
+
+    def __call__(self, pixels: np.ndarray) -> np.ndarray:
+        side, across = self._side, len(pixels) // self._side
+        grid = pixels[: across * side, : across * side].reshape(across, side, across, -1)
+        token = int8_kernels.class_token(self._network, grid.swapaxes(1, 2).copy().reshape(across**2, -1))
+        return (token - token.mean()) / np.sqrt(token.var() + self._network.epsilon) * self._gain + self._bias
+
+
+def _pack(layers: list[tuple[nn.Linear, Tensor]], zero: int) -> Linears:
+    """Each layer comes with a factor for its outputs."""
+    outputs, inputs = layers[0][0].weight.shape
+    shape = len(layers), outputs // COLUMNS, inputs // GROUP, GROUP_BYTES
+    panels = torch.empty(shape, dtype=torch.int8).numpy()  # torch aligns to cache lines, and NumPy does not
+    packed = Linears(panels, *np.empty((2, len(layers), outputs), np.float32))
+    for block, (linear, factor) in enumerate(layers):
+        int8_kernels.pack(linear.weight.numpy(), zero, panels[block], packed.steps[block])
+        packed.steps[block] *= factor.numpy()
+        packed.biases[block] = (linear.bias * factor).numpy()
+    return packed
+
+
+def _even_out_all(model: Any, pictures: Tensor) -> None:
+    pairs = [pair for b in model.blocks for pair in ((b.norm1, b.attn.qkv), (b.norm2, b.mlp.fc1))]
+    samples: dict[nn.Module, Tensor] = {}
+    hooks = [norm.register_forward_hook(lambda norm, _, out: samples.update({norm: out})) for norm, _ in pairs]
+    model(pictures)
+    for hook, (norm, linear) in zip(hooks, pairs, strict=True):
+        hook.remove()
+        _even_out(norm, linear, samples[norm])
+
+
+def _even_out(norm: nn.LayerNorm, linear: nn.Linear, sample: Tensor) -> None:
     """Centre the channels that pass from `norm` to `linear`, and move half of their spread into the weights.
 
     The pair computes the same function afterwards. `sample` holds typical outputs of `norm`.
@@ -31,7 +90,7 @@ def even_out(norm: nn.LayerNorm, linear: nn.Linear, sample: Tensor) -> None:
     norm.weight.div_(ranges)
 
 
-def calibration_pictures(size: int) -> Tensor:
+def _calibration_pictures(size: int) -> Tensor:
     """Normalised pictures of blotches and edges at several scales, the same on every machine."""
     generator = torch.Generator().manual_seed(0)
     layers = ((2, "bilinear", 0.5), (5, "nearest", 0.5), (13, "bicubic", 0.4), (40, "bilinear", 0.2))
@@ -40,41 +99,3 @@ def calibration_pictures(size: int) -> Tensor:
         colour, light = (torch.randn(2, channels, side, side, generator=generator) for channels in (3, 1))
         pictures += strength * nn.functional.interpolate(colour / 2 + light, size, mode=mode)
     return pictures
-
-
-class Int8Linear:
-    """With `after_gelu`, inputs are known to be nearly non-negative, which doubles their resolution."""
-
-    def __init__(self, linear: nn.Linear, *, after_gelu: bool = False) -> None:
-        weight, bias, self._after_gelu = linear.weight, linear.bias, after_gelu
-        self._steps = weight.abs().amax(1).clamp(min=1e-12) / _WEIGHT_LEVELS
-        codes = (weight / self._steps[:, None]).round_()
-        self._bias = bias + after_gelu * _GELU_FLOOR * codes.sum(1) * self._steps
-        self._packed = torch.ops.onednn.qlinear_prepack(codes.to(torch.int8), None)
-        self._no_offsets = torch.zeros(len(weight), dtype=torch.long)
-
-    def __call__(self, x: Tensor) -> Tensor:
-        """Overwrites `x`."""
-        rows = x.flatten(0, -2)
-        top = rows.amax(1, keepdim=True)
-        if self._after_gelu:
-            step = (top - _GELU_FLOOR).clamp_(min=1e-6) / 255
-            zero, shift = 0, 0.5 - _GELU_FLOOR / step
-        else:
-            step = torch.maximum(top, -rows.amin(1, keepdim=True)).clamp_(min=1e-12) / 127
-            zero, shift = 128, torch.tensor(128.5)
-        codes = rows.mul_(1 / step).add_(shift).to(torch.int16).to(torch.uint8)
-        arguments: tuple[object, ...] = (
-            self._packed,
-            self._steps,
-            self._no_offsets,
-            None,
-            1.0,
-            0,
-            torch.float32,
-            "none",
-            [],
-            "",
-        )
-        out = torch.ops.onednn.qlinear_pointwise(codes, 1.0, zero, *arguments)
-        return out.mul_(step).add_(self._bias).unflatten(0, x.shape[:-1])

@@ -17,7 +17,9 @@ from PIL import Image
 
 from artstream import FuzzyART, OnlineKMeans, Pipeline, StreamClusterer
 from artstream.batch.arrays import unit
+from artstream.replay import Dataset, Scenario, replay
 from artstream.replay.methods import to_cube
+from artstream.replay.metrics import accuracy
 
 RANDOM = np.random.default_rng(0)
 
@@ -36,15 +38,18 @@ def row(name: str, ours: float, peer: float, note: str = "") -> None:
     print(f"{name:52}{ours:>12,.1f}{peer:>12,.1f}{ours / peer:>8.1f}x  {note}", flush=True)
 
 
-def vectors(options: argparse.Namespace, count: int) -> Iterator[np.ndarray]:
-    """Batches of real features with jitter, or else of fifty Gaussian kinds."""
-    centres = unit(np.random.default_rng(1).normal(size=(50, 384)))
-    base, noise = (unit(np.load(options.features)["x"].astype("f4")), 0.015) if options.features else (centres, 0.05)
+def labelled(options: argparse.Namespace, count: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Batches of real features with jitter, or else of fifty Gaussian kinds, with their classes."""
+    base, classes, noise = unit(np.random.default_rng(1).normal(size=(50, 384))), np.arange(50), 0.05
+    if options.features:
+        base, classes, noise = unit(np.load(options.features)["x"].astype("f4")), np.load(options.features)["y"], 0.015
     for start in range(0, count, 1000):
-        size = min(1000, count - start)
-        yield unit(
-            base[RANDOM.integers(0, len(base), size)] + noise * RANDOM.standard_normal((size, base.shape[1]), "f4")
-        )
+        rows = RANDOM.integers(0, len(base), min(1000, count - start))
+        yield unit(base[rows] + noise * RANDOM.standard_normal((len(rows), base.shape[1]), "f4")), classes[rows]
+
+
+def vectors(options: argparse.Namespace, count: int) -> Iterator[np.ndarray]:
+    return (X for X, _ in labelled(options, count))
 
 
 def art(options: argparse.Namespace) -> None:
@@ -136,36 +141,41 @@ def images(options: argparse.Namespace) -> None:
 
 
 def stream(options: argparse.Namespace) -> None:
-    """The peers get the first 20,000 and 500 vectors, where they are at their fastest."""
-    from river.cluster import DBSTREAM
-    from sklearn.cluster import Birch
-
+    """The peers get the first 20,000 and 1,000 vectors, where they are at their fastest, at their best thresholds."""
     model = StreamClusterer()
     ours = options.items / sum(seconds(partial(model.partial_fit, batch)) for batch in vectors(options, options.items))
-    X = np.vstack(list(vectors(options, 20_000)))
-    distance = np.linalg.norm(X[:1000] - X[1000:2000], axis=1).mean()
-    birch = Birch(threshold=options.birch * distance, n_clusters=None)
-    row(f"{options.items:,} vectors / Birch", ours, len(X) / seconds(partial(each, birch.partial_fit, np.split(X, 20))))
-    river = DBSTREAM(options.dbstream * distance, fading_factor=1e-4, cleanup_interval=1000)
-    row(
-        "  / DBSTREAM",
-        ours,
-        500 / seconds(partial(each, river.learn_one, [dict(enumerate(x)) for x in X[:500].tolist()])),
-    )
+    for name, count in (("birch", 20_000), ("dbstream", 1000)):
+        X, y = map(np.concatenate, zip(*labelled(options, count), strict=True))
+        data, scenario = Dataset(name, X, y), Scenario("shuffled", holdout=0.05)
+        peer = replay(data, scenario, [name], seeds=[0], budget=20)["methods"][name]
+        scores = f"ACC {accuracy(y, model.predict(X)):.2f} against {peer['acc']['mean']:.2f}"
+        row(
+            f"{options.items:,} vectors / {name} at {peer['setting']}",
+            ours,
+            0.95 * count / peer["seconds"]["mean"],
+            scores,
+        )
+
+
+# Linux starts a child's own peak memory at its parent's, unless it is read from here.
+_MEASURED = """
+import atexit, sys, artstream.cli
+atexit.register(lambda: print(open("/proc/self/status").read().split("VmHWM:")[1].split()[0], file=sys.stderr))
+sys.exit(artstream.cli.main())
+"""
 
 
 def command(*arguments: Any, first_line: bool = False) -> tuple[float, float]:
     """The seconds and peak megabytes of one `artstream` command, or of its first line."""
-    start = time.perf_counter()
-    output = subprocess.PIPE if first_line else subprocess.DEVNULL
+    start, output = time.perf_counter(), subprocess.PIPE if first_line else subprocess.DEVNULL
     process = subprocess.Popen(
-        [sys.executable, "-m", "artstream", *map(str, arguments)], stdout=output, stderr=subprocess.DEVNULL
+        [sys.executable, "-c", _MEASURED, *map(str, arguments)], stdout=output, stderr=subprocess.PIPE
     )
     early = process.stdout and process.stdout.readline() and time.perf_counter() - start
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise RuntimeError(f"artstream {arguments[0]} failed")
-    return early or time.perf_counter() - start, usage.ru_maxrss / 1024
+    messages = process.communicate()[1]
+    if process.returncode:
+        raise RuntimeError(messages.decode())
+    return early or time.perf_counter() - start, int(messages.split()[-1]) / 1024
 
 
 def state(options: argparse.Namespace) -> None:
@@ -212,8 +222,6 @@ def main() -> None:
     parser.add_argument("--photos", type=Path, help="a folder of JPEG photographs")
     parser.add_argument("--features", type=Path, help="an .npz of real features")
     parser.add_argument("--items", type=int, default=1_000_000, help="the length of the long streams")
-    parser.add_argument("--birch", type=float, default=0.64, help="its threshold, over the typical distance")
-    parser.add_argument("--dbstream", type=float, default=0.9, help="the same")
     options = parser.parse_args()
     print(f"{platform.machine()}, {os.cpu_count()} cores\n{'items a second':52}{'ours':>12}{'peer':>12}{'ratio':>9}")
     with tempfile.TemporaryDirectory() as scratch:

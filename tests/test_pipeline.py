@@ -24,7 +24,9 @@ def clusters(pipeline):
 def embedded(monkeypatch):
     """The sizes of the batches that reach a backbone."""
     sizes, embed = [], Backbone.embed
-    monkeypatch.setattr(Backbone, "embed", lambda self, pixels: sizes.append(len(pixels)) or embed(self, pixels))
+    monkeypatch.setattr(
+        Backbone, "embed", lambda self, pixels, **o: sizes.append(len(pixels)) or embed(self, pixels, **o)
+    )
     return sizes
 
 
@@ -78,6 +80,13 @@ def test_a_moved_library_keeps_its_clusters_and_a_copy_gets_its_own_line(tmp_pat
         assert [result.name for result in pipeline.run(tmp_path / "new")] == [None] * 20 + ["reds"] * 11
         assert clusters(pipeline) == {id.replace("/old/", "/new/"): cluster for id, cluster in before.items()}
         assert sum(embedded) == 30
+
+
+def test_copies_in_different_batches_are_embedded_once(tiny, embedded):
+    pictures = [encoded(picture(seed=i % 21)) for i in range(200)]
+    with Pipeline(**tiny) as pipeline:
+        assert sum(not result.known for result in pipeline.run(pictures)) == 21
+    assert sum(embedded) == 21
 
 
 def test_one_relative_path_from_two_folders_is_two_items(tmp_path, tiny, monkeypatch):

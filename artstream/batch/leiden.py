@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from artstream.batch.arrays import compact
-from artstream.online.jit import kernel
+from extractors.jit import kernel
 
 Edges = tuple[np.ndarray, np.ndarray, np.ndarray]  # CSR: starts, targets, weights
 

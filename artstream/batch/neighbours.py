@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import sparse
 
-from artstream.online.jit import kernel
+from extractors.jit import kernel
 
 _TILE = 512
 

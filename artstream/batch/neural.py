@@ -9,6 +9,7 @@ from artstream.batch.dcgmm import DCGMM
 from artstream.batch.pairs import Pairs
 from artstream.batch.proposal import Proposal
 from artstream.batch.vade import VaDE
+from extractors.devices import one_thread
 
 _STEPS, _BATCH = 120, 256  # of each stage, whatever the memory's size
 _TRUSTED = 0.8  # the share of its edges that a row must have in its own cluster
@@ -23,10 +24,12 @@ def _settings(labels: np.ndarray, random: np.random.Generator) -> dict[str, Any]
     return shape | schedule | {"init": labels, "device": "cpu", "random_state": random.integers(2**31)}
 
 
+@one_thread()  # the networks are too small to gain from more, and the backbone wants the cores
 def vade(proposal: Proposal, labels: np.ndarray, pairs: Pairs, random: np.random.Generator) -> np.ndarray:
     return VaDE(**_settings(labels, random)).fit_predict(proposal.space)
 
 
+@one_thread()
 def vade_then_dcgmm(proposal: Proposal, labels: np.ndarray, pairs: Pairs, random: np.random.Generator) -> np.ndarray:
     """Rows that the graph is sure of are tied to each other, and the model tips the balance for the doubtful ones."""
     settings = _settings(labels, random)

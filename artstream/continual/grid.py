@@ -31,10 +31,17 @@ def half_norms(G: np.ndarray) -> np.ndarray:
     return np.einsum("ij,ij->i", G, G) / 2
 
 
-def gaps(G: np.ndarray, others: np.ndarray, halves: np.ndarray | None = None) -> np.ndarray:
-    """Squared distances between two sets of grid vectors, on the scale of unit vectors. `halves` are of `others`."""
+def least_gap(G: np.ndarray, others: np.ndarray, halves: np.ndarray) -> np.ndarray:
+    """Each row's least `gaps` from the others, whose half norms are given."""
     table = G @ others.T
-    table -= half_norms(others) if halves is None else halves
+    table -= halves
+    return (table.max(axis=1) - half_norms(G)) * (-2 / SCALE**2)
+
+
+def gaps(G: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """Squared distances between two sets of grid vectors, on the scale of unit vectors."""
+    table = G @ others.T
+    table -= half_norms(others)
     table -= half_norms(G)[:, None]
     table *= -2 / SCALE**2
     return table

@@ -1,10 +1,11 @@
 """The memory: a bounded sample of the stream, from which clusters are found."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from artstream.batch.arrays import rank_within
+from artstream.continual.grid import half_norms
 
 NONE = -1
 _FLOOR = 40  # rows that every cluster keeps, however rare it has become
@@ -32,6 +33,7 @@ class Memory:
     echo_store: np.ndarray
     """For each row, the sum of the departed rows that were nearest to it."""
     size: int = 0
+    _halves: np.ndarray = field(default_factory=lambda: np.zeros(0, np.float32), init=False)
 
     @classmethod
     def empty(cls, width: int) -> "Memory":
@@ -44,6 +46,12 @@ class Memory:
     @property
     def vectors(self) -> np.ndarray:
         return self.vector_store[: self.size]
+
+    @property
+    def halves(self) -> np.ndarray:
+        """The vectors' half norms, kept until a row is removed."""
+        self._halves = np.concatenate([self._halves, half_norms(self.vectors[len(self._halves) :])])
+        return self._halves
 
     def blended(self, places: np.ndarray) -> np.ndarray:
         """Rows drawn towards their echoes, so that a small memory still reflects what it has dropped."""
@@ -125,7 +133,7 @@ class Memory:
         for store in self._stores():
             store[holes] = store[movers]
             store[size : self.size] = 0
-        self.size = size
+        self.size, self._halves = size, self._halves[:0]
 
 
 def _floor(capacity: int, clusters: int) -> int:

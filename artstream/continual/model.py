@@ -10,7 +10,7 @@ import numpy as np
 from artstream.batch.arrays import compact
 from artstream.continual.categories import LEARNERS, Categories
 from artstream.continual.corrections import Closure, Correction, node_of
-from artstream.continual.grid import gaps, half_norms
+from artstream.continual.grid import gaps, half_norms, least_gap
 from artstream.continual.identity import Change, Ids
 from artstream.continual.memory import NONE, Memory
 from artstream.continual.readout import Lens, Reading, Readout
@@ -154,11 +154,11 @@ class Model:
         With `in_turn`, each vector is also compared with those before it.
         """
         nearest = np.full(len(G), np.inf)
-        for known in (self.memory.vectors, self.categories.centroids()[0], self.pending):
-            halves = half_norms(known)
+        others = np.vstack([self.categories.centroids()[0], self.pending], dtype=np.float32)
+        for known, halves in ((self.memory.vectors, self.memory.halves), (others, half_norms(others))):
             for start in range(0, len(G) if len(known) else 0, CHUNK):
                 part = nearest[start : start + CHUNK]
-                np.minimum(part, gaps(G[start : start + CHUNK], known, halves).min(axis=1), out=part)
+                np.minimum(part, least_gap(G[start : start + CHUNK], known, halves), out=part)
         if in_turn:
             nearest = np.minimum(nearest, np.where(np.tri(len(G), k=-1), gaps(G, G), np.inf).min(axis=1))
         return 1 - 1 / (1 + (np.maximum(nearest, 0) / self.spacing) ** 3)

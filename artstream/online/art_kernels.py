@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from artstream.online.jit import kernel
 from artstream.online.simd import LANES, block_distances
+from extractors.jit import kernel
 
 _TOLERANCE = 1e-12  # a sample matches itself at vigilance 1, however the sum rounds
 

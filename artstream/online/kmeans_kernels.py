@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from artstream.online.jit import kernel
+from extractors.jit import kernel
 
 _OUTLIER = 3.0  # times a centre's variance
 _HYSTERESIS = 1.25

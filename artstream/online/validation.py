@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import validate_data
 
-from artstream.online.jit import kernel
+from extractors.jit import kernel
 
 _LARGEST = sys.float_info.max
 

@@ -31,10 +31,15 @@ class Arrival:
     origin: str | None = None
     stamp: bytes | None = None
     """A hash of the file's path, size and times. While it holds, the file is not read again."""
-    pixels: np.ndarray | None = None
+    picture: Any = None
+    """The intake's hold on content that it has to embed."""
     vector: np.ndarray | None = None
     thumbnail: bytes | None = None
     is_picture: bool = True
+
+    def lose(self) -> None:
+        """Its content was known when it was read, and has gone from the state since."""
+        self.error = "it was forgotten while being read; send it again"
 
 
 class Stored(NamedTuple):
@@ -71,12 +76,22 @@ class Items:
     def __init__(self, database: Database) -> None:
         self._db = database
         self._vanished: dict[int, list[int]] = {}
+        self._ahead: dict[tuple[str, bytes], bytes] = {}
+        self._asked = -1
 
     def digest_if_unchanged(self, id: Id, stamp: bytes) -> bytes | None:
-        found = self._db.one(
-            "SELECT digest FROM items JOIN vectors USING (row) WHERE id = ? AND stamp = ?", encode(id), stamp
-        )
-        return found and found[0]
+        """A rerun mostly asks in the order of arrival, so after two items in a row the next page is read ahead."""
+        key, query = json.dumps(id), "FROM items JOIN vectors USING (row) WHERE"
+        if digest := self._ahead.pop((key, stamp), None):
+            return digest
+        found = self._db.one(f"SELECT digest, number {query} id = ? AND stamp = ?", key, stamp)
+        if found is None:
+            return None
+        if found[1] == self._asked + 1:
+            page = self._db.all(f"SELECT id, stamp, digest {query} number > ? ORDER BY number LIMIT 256", found[1])
+            self._ahead = {(id, stamp): digest for id, stamp, digest in page}
+        self._asked = found[1]
+        return found[0]
 
     def rows_of(self, digests: list[bytes]) -> dict[bytes, int]:
         return dict(self._db.among("SELECT digest, row FROM vectors WHERE digest IN", digests))
@@ -201,7 +216,8 @@ class Items:
         return self._db.one(query, key, vanished.pop())
 
     def look_again(self) -> None:
-        """Files may have moved since the last run."""
+        """Files may have moved, and items been forgotten, since the last run."""
+        self._ahead.clear()
         self._vanished.clear()
 
     def record_failures(self, arrivals: list[Arrival]) -> None:
@@ -215,6 +231,7 @@ class Items:
 
     def remove(self, id: Id) -> dict[int, np.ndarray]:
         """Delete an item. Returns the rows, present and earlier, that no other item shares; they are deleted too."""
+        self._ahead.clear()
         self._db.all("DELETE FROM failures WHERE id = ?", encode(id))
         removed = {}
         for row, earlier in self._db.all("DELETE FROM items WHERE id = ? RETURNING row, earlier", encode(id)):

@@ -120,7 +120,7 @@ class Journal:
                 new.setdefault(arrival.digest, arrival)
         for arrival in good:
             if arrival.digest not in rows and arrival.digest not in new:
-                arrival.error = "it was forgotten while being read; send it again"
+                arrival.lose()
         good = [arrival for arrival in good if arrival.error is None]
         self.items.record_failures([arrival for arrival in arrivals if arrival.error is not None])
         results = iter(self._learn(good, rows, new) if good else ())

@@ -19,7 +19,7 @@ def fill_vectors(journal: Journal, batch: list[Arrival]) -> None:
     for arrival in known:
         arrival.vector = vectors.get(arrival.digest)
         if arrival.vector is None:
-            arrival.error = "it was forgotten while being read; send it again"
+            arrival.lose()
 
 
 def predict(journal: Journal, batch: list[Arrival]) -> list[Result]:
