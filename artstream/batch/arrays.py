@@ -33,6 +33,12 @@ def crosstab(a: np.ndarray, b: np.ndarray, weights: np.ndarray | None = None) ->
     return np.bincount(a * columns + b, weights, minlength=rows * columns).reshape(rows, columns)
 
 
+def nearest_row(X: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """For each row of X, the number of the nearest of `rows`."""
+    halves = np.einsum("ij,ij->i", rows, rows) / 2
+    return np.concatenate([(X[at : at + 1024] @ rows.T - halves).argmax(axis=1) for at in range(0, len(X), 1024)])
+
+
 def best_of_each(labels: np.ndarray, scores: np.ndarray) -> np.ndarray:
     """The row with the highest score under each label, in the labels' order."""
     order = np.lexsort((-scores, labels))

@@ -25,6 +25,8 @@ class Proposal:
     graph: sparse.csr_array
     ladder: Ladder
     labels: np.ndarray
+    categories: np.ndarray | None = None
+    """Each row's nearest category, where rows come from a stream."""
 
 
 def propose(
@@ -85,6 +87,8 @@ def _follow(centred: np.ndarray, reduced: np.ndarray, random: np.random.Generato
 
 def sample_labels(codes: np.ndarray, n_clusters: int, random: np.random.Generator, most: int = 16384) -> np.ndarray:
     """Graph clusters for a bounded sample of low-dimensional codes, and -1 for the other rows."""
+    if n_clusters in (1, len(codes)):
+        return np.arange(len(codes)) % n_clusters
     chosen = random.permutation(len(codes))[:most]
     centred = codes[chosen] - codes.mean(axis=0)
     ladder = Ladder(unit(centred), neighbour_graph(discriminate(centred)), random)

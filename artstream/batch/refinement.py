@@ -5,8 +5,9 @@ from concurrent.futures import ThreadPoolExecutor
 from pkgutil import resolve_name
 
 import numpy as np
+from scipy import optimize
 
-from artstream.batch.arrays import compact
+from artstream.batch.arrays import compact, crosstab, nearest_row
 from artstream.batch.grouping import quality
 from artstream.batch.pairs import Pairs
 from artstream.batch.proposal import Proposal
@@ -16,7 +17,7 @@ MIN_ROWS = 256
 ACCEPTED = "accepted"
 
 Refiner = Callable[[Proposal, np.ndarray, Pairs, np.random.Generator], np.ndarray]
-"""From the graph, the labels to start from and the user's pairs, to new labels with the same numbering."""
+"""From the graph, the labels to start from and the user's pairs, to new labels; -1 leaves a row to its nearest."""
 
 
 def refine(
@@ -33,14 +34,35 @@ def refine(
             refined = thread.submit(refiner, proposal, labels, pairs, random).result()
     except FloatingPointError:
         return labels, "not finite"
-    if guard:
-        if len(np.unique(refined)) < count:
-            return labels, "collapsed"
-        if pairs.agreement(refined) < pairs.agreement(labels):
-            return labels, "breaks more corrections"
-        worse = quality(proposal.centred, proposal.graph, compact(refined)) < quality(
-            proposal.centred, proposal.graph, labels
-        )
-        if worse and pairs.agreement(refined) < pairs.agreement(labels) + 0.01:
-            return labels, "scores worse"
-    return refined, ACCEPTED
+    placed = refined >= 0
+    if not placed.any():
+        return labels, "collapsed"
+    if not placed.all():
+        refined[~placed] = refined[placed][nearest_row(proposal.space[~placed], proposal.space[placed])]
+    refined = _renumbered(compact(refined), labels)
+    verdict = judge(proposal, labels, refined, pairs) if guard else ACCEPTED
+    return refined if verdict == ACCEPTED else labels, verdict
+
+
+def judge(proposal: Proposal, labels: np.ndarray, refined: np.ndarray, pairs: Pairs) -> str:
+    if len(np.unique(refined)) <= labels.max():
+        return "collapsed"
+    if (gain := pairs.agreement(refined) - pairs.agreement(labels)) < 0:
+        return "breaks more corrections"
+    before, after = (quality(proposal.centred, proposal.graph, compact(each)) for each in (labels, refined))
+    return "scores worse" if after < before and gain < 0.01 else ACCEPTED
+
+
+def _renumbered(new: np.ndarray, old: np.ndarray) -> np.ndarray:
+    """New clusters take the numbers of the old ones that they overlap most, so that the two can be mixed."""
+    numbers = np.arange(new.max() + 1) + old.max() + 1
+    rows, columns = optimize.linear_sum_assignment(crosstab(new, old), maximize=True)
+    numbers[rows] = columns
+    return numbers[new]
+
+
+def on_sample(X: np.ndarray, most: int, random: np.random.Generator, group: Callable[..., np.ndarray]) -> np.ndarray:
+    """For a refiner whose cost is quadratic: labels for at most `most` rows, and -1 for the others."""
+    labels, chosen = np.full(len(X), -1), np.sort(random.permutation(len(X))[:most])
+    labels[chosen] = group(X[chosen])
+    return labels

@@ -1,27 +1,61 @@
-"""The training loop and layers that the neural models share. None of it touches torch's global random numbers."""
+"""What the neural models share. None of it touches torch's global random numbers."""
 
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice, pairwise
+from typing import Any
 
 import numpy as np
 import torch
+from sklearn.base import BaseEstimator, ClusterMixin, TransformerMixin
 from torch import Tensor, nn
 
+from artstream.online.validation import check_count, check_range, seeded
+from extractors.devices import pick_device
 
-def dense(widths: list[int], generator: torch.Generator) -> nn.Sequential:
-    """Linear layers with ReLU between them."""
+
+class NeuralClusterer(ClusterMixin, TransformerMixin, BaseEstimator):
+    """Settings, random numbers and batches. Epochs have a least length, so that small data is trained too."""
+
+    batch_size: int
+    device: str
+    random_state: Any
+    _least_batches = 10
+
+    def _prepare(self, counts: tuple[str, ...], amounts: tuple[str, ...]) -> None:
+        """Check the settings named, beside those that all have, and seed a first round of training."""
+        for name in (*counts, "batch_size"):
+            check_count(name, getattr(self, name))
+        for name in (*amounts, "epochs", "learning_rate"):
+            check_range(name, getattr(self, name), 0)
+        if not hasattr(self, "random_"):
+            self.random_ = seeded(self.random_state)
+
+    def _tensor(self, rows: np.ndarray) -> Tensor:
+        return torch.tensor(rows, device=pick_device(self.device))
+
+    def _generator(self) -> torch.Generator:
+        return torch.Generator(pick_device(self.device)).manual_seed(int(self.random_.integers(2**31)))
+
+    def _epoch(self, count: int) -> list[np.ndarray]:
+        batches = max(1, count // self.batch_size)
+        orders = [self.random_.permutation(count) for _ in range(-(-self._least_batches // batches))]
+        return [batch for order in orders for batch in np.array_split(order, batches)]
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.transformer_tags.preserves_dtype = ["float32"]
+        return tags
+
+
+def dense(widths: list[int], generator: torch.Generator, *, normed: bool = False) -> nn.Sequential:
+    """Linear layers with ReLU between them, after a batch norm if `normed`."""
     layers: list[nn.Module] = []
     for before, after in pairwise(widths):
         layer = nn.Linear(before, after, device="meta").to_empty(device=generator.device)
         nn.init.xavier_uniform_(layer.weight, generator=generator)
         nn.init.zeros_(layer.bias)
-        layers += [layer, nn.ReLU()]
-    return nn.Sequential(*layers[:-1])
-
-
-def shuffled(count: int, size: int, random: np.random.Generator) -> list[np.ndarray]:
-    """One epoch's batches of row numbers."""
-    return np.array_split(random.permutation(count), max(1, count // size))
+        layers += [layer, *[nn.BatchNorm1d(after, device=generator.device)] * normed, nn.ReLU()]
+    return nn.Sequential(*layers[: -1 - normed])
 
 
 def train(

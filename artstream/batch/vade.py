@@ -7,7 +7,6 @@ from typing import Any, Self
 import numpy as np
 import torch
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, ClusterMixin, TransformerMixin
 from sklearn.mixture import GaussianMixture
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
@@ -15,22 +14,21 @@ from torch import Tensor
 
 from artstream.batch.arrays import compact, means
 from artstream.batch.autoencoder import Autoencoder
+from artstream.batch.likelihood import checked_rows
 from artstream.batch.mixture import MixturePrior
 from artstream.batch.proposal import sample_labels
-from artstream.batch.training import shuffled, train
-from artstream.online.validation import as_matrix, check_count, check_range, unfit
-from extractors.devices import pick_device
+from artstream.batch.training import NeuralClusterer, train
+from artstream.online.validation import as_matrix, check_enough, check_range, unfit
 
 
-class VaDE(ClusterMixin, TransformerMixin, BaseEstimator):
+class VaDE(NeuralClusterer):
     """Variational deep embedding (Jiang et al., 2017): an autoencoder whose code follows a Gaussian mixture.
 
     A plain autoencoder is pretrained, a mixture is placed on its codes, and both then train together. The mixture
     starts from `init`: "graph" (this package's neighbour-graph clusters), "gmm" (the paper's diagonal mixture), or one
     label per row. `decoder` is "gaussian", or "bernoulli" for data in [0, 1]. The encoder trains on inputs
     with `noise` times the data's standard deviation added. With `warm_start`, `fit` keeps the
-    network, and places the mixture again only if `n_clusters` changed or `init` holds labels. An epoch has at least
-    ten batches, so that small data is trained too.
+    network, and places the mixture again only if `n_clusters` changed or `init` holds labels.
 
     >>> X = np.random.default_rng(0).normal(size=(200, 8)) + 6 * (np.arange(200) % 2)[:, None]
     >>> labels = VaDE(2, epochs=2, random_state=0).fit_predict(X)
@@ -95,23 +93,9 @@ class VaDE(ClusterMixin, TransformerMixin, BaseEstimator):
         return self
 
     def _begin(self, X: ArrayLike) -> Tensor:
-        """Check the settings and the data, and seed this round of training."""
-        for name in ("n_clusters", "latent", "batch_size"):
-            check_count(name, getattr(self, name))
-        for name in ("pretrain_epochs", "epochs", "reconstruction_weight", "learning_rate", "noise"):
-            check_range(name, getattr(self, name), 0)
-        if self.decoder not in ("gaussian", "bernoulli"):
-            raise ValueError(f"decoder must be 'gaussian' or 'bernoulli', not {self.decoder!r}")
-        rows = as_matrix(self, X, learning=True)
-        if self.decoder == "bernoulli" and not 0 <= rows.min() <= rows.max() <= 1:
-            raise ValueError(f"The Bernoulli decoder takes values in [0, 1], not {rows.min():g} to {rows.max():g}")
-        if not hasattr(self, "random_"):
-            self.random_ = np.random.default_rng(check_random_state(self.random_state).randint(2**31))
-        return torch.tensor(rows, device=pick_device(self.device))
-
-    def _epoch(self, count: int) -> list[np.ndarray]:
-        rounds = -(-10 // max(1, count // self.batch_size))
-        return [batch for _ in range(rounds) for batch in shuffled(count, self.batch_size, self.random_)]
+        """Check the settings and the data."""
+        self._prepare(("n_clusters", "latent"), ("pretrain_epochs", "reconstruction_weight", "noise"))
+        return self._tensor(checked_rows(as_matrix(self, X, learning=True), self.decoder))
 
     def _train(
         self,
@@ -124,7 +108,7 @@ class VaDE(ClusterMixin, TransformerMixin, BaseEstimator):
 
         `overlap` widens a newly placed mixture's variances.
         """
-        generator = torch.Generator(X.device).manual_seed(int(self.random_.integers(2**31)))
+        generator = self._generator()
         fresh = not hasattr(self, "network_")
         network = self._pretrain(X, generator) if fresh else self.network_.to(X.device)
         labels = None
@@ -132,7 +116,7 @@ class VaDE(ClusterMixin, TransformerMixin, BaseEstimator):
             labels = self._initial_labels(network, X)
             if fresh:
                 network.standardise(codes := _encode(network, X), _pooled_covariance(codes, labels) * overlap)
-            self._place_mixture(network, X, labels, overlap)
+            network.prior = MixturePrior.placed(_encode(network, X), labels, self.n_clusters, overlap)
         if not self._learns_weights:
             network.prior.logits.requires_grad_(False).zero_()
         if labels is not None and reward is None and not (isinstance(self.init, str) and self.init == "gmm"):
@@ -156,7 +140,7 @@ class VaDE(ClusterMixin, TransformerMixin, BaseEstimator):
 
         def loss(rows: np.ndarray) -> Tensor:
             return network.reconstruction(
-                X[rows], network.encode(network.blur(X[rows], self.noise, generator))[0]
+                X[rows], network.encode(network.data.blur(X[rows], self.noise, generator))[0]
             ).mean()
 
         train(network.parameters(), loss, lambda: self._epoch(len(X)), self.pretrain_epochs, self.learning_rate)
@@ -175,26 +159,18 @@ class VaDE(ClusterMixin, TransformerMixin, BaseEstimator):
 
     def _initial_labels(self, network: Autoencoder, X: Tensor) -> np.ndarray:
         """One label per row, or -1 for a row that takes no part."""
-        if len(X) < self.n_clusters:
-            raise ValueError(f"n_samples={len(X)} should be >= n_clusters={self.n_clusters}")
+        check_enough(len(X), self.n_clusters)
         if not isinstance(self.init, str):
             if np.shape(self.init) != (len(X),) or len(np.unique(self.init)) != self.n_clusters:
                 raise ValueError(f"init needs one label for each of {len(X)} rows, of {self.n_clusters} kinds")
             return compact(np.asarray(self.init))
         if self.init not in ("graph", "gmm"):
             raise ValueError(f"init must be 'graph', 'gmm' or an array of labels, not {self.init!r}")
-        if self.n_clusters in (1, len(X)):
-            return np.arange(len(X)) % self.n_clusters
         codes = _encode(network, X).cpu().numpy()
-        if self.init == "graph":
+        if self.init == "graph" or self.n_clusters in (1, len(X)):
             return sample_labels(codes, self.n_clusters, self.random_)
         seed = int(self.random_.integers(2**31))
         return GaussianMixture(self.n_clusters, covariance_type="diag", n_init=3, random_state=seed).fit_predict(codes)
-
-    def _place_mixture(self, network: Autoencoder, X: Tensor, labels: np.ndarray, overlap: float) -> None:
-        centres, variances = _moments(_encode(network, X), labels)
-        every = torch.arange(self.n_clusters) % len(centres)  # identical rows can leave components without any
-        network.prior = MixturePrior(centres[every], variances[every] * overlap)
 
     def _log_posterior(self, codes: Tensor) -> np.ndarray:
         with torch.no_grad():
@@ -202,7 +178,7 @@ class VaDE(ClusterMixin, TransformerMixin, BaseEstimator):
 
     def _codes(self, X: ArrayLike) -> Tensor:
         check_is_fitted(self, "network_")
-        return _encode(self.network_, torch.tensor(as_matrix(self, X), device=self.network_.centre.device))
+        return _encode(self.network_, torch.tensor(as_matrix(self, X), device=self.network_.data.centre.device))
 
     def transform(self, X: ArrayLike) -> np.ndarray:
         """The latent code of each row."""
@@ -218,7 +194,7 @@ class VaDE(ClusterMixin, TransformerMixin, BaseEstimator):
         """Decode latent codes."""
         check_is_fitted(self, "network_")
         with torch.no_grad():
-            return self.network_.decode(torch.tensor(np.asarray(Z)).to(self.network_.centre)).cpu().numpy()
+            return self.network_.decode(torch.tensor(np.asarray(Z)).to(self.network_.data.centre)).cpu().numpy()
 
     def _component(self, cluster: int) -> tuple[np.ndarray, np.ndarray]:
         check_is_fitted(self, "network_")
@@ -233,7 +209,7 @@ class VaDE(ClusterMixin, TransformerMixin, BaseEstimator):
         centre, deviation = self._component(cluster)
         codes = centre + deviation * check_random_state(random_state).standard_normal((8 * n_samples, len(centre)))
         doubt = -np.minimum(
-            self._log_posterior(torch.tensor(codes).to(self.network_.centre))[:, cluster], np.log(0.999)
+            self._log_posterior(torch.tensor(codes).to(self.network_.data.centre))[:, cluster], np.log(0.999)
         )
         return self.inverse_transform(codes[np.argsort(doubt, kind="stable")[:n_samples]])
 
@@ -241,25 +217,10 @@ class VaDE(ClusterMixin, TransformerMixin, BaseEstimator):
         """Decoded points on the line from one cluster's centre to another's."""
         return self.inverse_transform(np.linspace(self._component(start)[0], self._component(end)[0], steps))
 
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.transformer_tags.preserves_dtype = ["float32"]
-        return tags
-
 
 @torch.no_grad()
 def _encode(network: Autoencoder, X: Tensor) -> Tensor:
     return torch.cat([network.encode(part)[0] for part in X.split(4096)])
-
-
-def _moments(codes: Tensor, labels: np.ndarray) -> tuple[Tensor, Tensor]:
-    """Each label's mean and variance; a small cluster's variance leans on the pooled one."""
-    values, labels = codes.cpu().numpy()[labels >= 0], compact(labels[labels >= 0])
-    centres, sizes = means(values, labels), np.bincount(labels)[:, None]
-    squares = (values - centres[labels]) ** 2
-    pooled = squares.mean(axis=0) + 1e-3 * values.var(axis=0).mean() + 1e-8
-    variances = (sizes * means(squares, labels) + 10 * pooled) / (sizes + 10)
-    return torch.tensor(centres).to(codes), torch.tensor(variances).to(codes)
 
 
 def _pooled_covariance(codes: Tensor, labels: np.ndarray) -> Tensor:

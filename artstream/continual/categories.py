@@ -1,11 +1,13 @@
 """Categories: the many small groups that an online learner makes, each with a running centroid."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import ClassVar
 
 import numpy as np
 
+from artstream.continual import settings
 from artstream.continual.grid import SCALE, gaps
-from artstream.online import art_kernels, kmeans_kernels
+from artstream.online import art_kernels, hypersphere_kernels, kmeans_kernels
 
 CAPACITY = 1024
 _ALPHA, _BETA, _GAIN = 1e-3, 0.05, 1.7  # with fast learning, boxes in hundreds of dimensions swallow anything
@@ -32,6 +34,7 @@ class ArtCategories:
     """One minus the adaptive vigilance."""
     peak: float = 0.0
     _boxes: art_kernels.Boxes | None = field(default=None, init=False)
+    _LENIENCE: ClassVar[float] = 0.0
 
     @classmethod
     def empty(cls, width: int, vigilance: float | None) -> "ArtCategories":
@@ -47,15 +50,19 @@ class ArtCategories:
         """Learn a block. Returns each item's crowding: its category's size, over four times the average."""
         while self.size + len(G) > CAPACITY:
             self._make_room()
+        X, before = squash(G), self.size
+        self.tolerance = self.tolerance or _spacing(X)
+        labels = self._place(X, 1 - self.tolerance if self.vigilance is None else self.vigilance)
+        self._adapt(X, self.size - before)
+        return kmeans_kernels.average(self.means, self.counts, G, labels) * self.size / (_CROWD * self.counts.sum())
+
+    def _place(self, X: np.ndarray, vigilance: float) -> np.ndarray:
         if self._boxes is None:
             self._boxes = art_kernels.allocate(self.weights[: self.size], CAPACITY, _ALPHA)
             self.weights = self._boxes.weights
-        X, labels, before = squash(G), np.empty(len(G), np.int64), self.size
-        self.tolerance = self.tolerance or _spacing(X)
-        vigilance = 1 - self.tolerance if self.vigilance is None else self.vigilance
-        _, self.size = art_kernels.cluster(self._boxes, self.size, X, labels, vigilance, _ALPHA, _BETA)
-        self._adapt(X, self.size - before)
-        return kmeans_kernels.average(self.means, self.counts, G, labels) * self.size / (_CROWD * self.counts.sum())
+        labels, lower = np.empty((len(X), 2), np.int64), vigilance - self._LENIENCE * (1 - vigilance)
+        _, self.size = art_kernels.cluster(self._boxes, self.size, X, labels, lower, vigilance, _ALPHA, _BETA)
+        return labels[:, 0].copy()
 
     def _adapt(self, X: np.ndarray, opened: int) -> None:
         self.tolerance *= float(np.exp(0.005 * (opened - _NEW_SHARE * len(X))))
@@ -92,6 +99,24 @@ class ArtCategories:
     def forget(self, g: np.ndarray) -> None:
         """Drop every category that this vector alone made, or could be read from."""
         self._keep(~_revealing(g, *self.centroids()))
+
+
+class DualVigilanceCategories(ArtCategories):
+    """A winner that is a little too far opens a category beside itself. Regrouping, not this rule, makes clusters."""
+
+    _LENIENCE = 0.05
+
+
+class HypersphereCategories(ArtCategories):
+    @classmethod
+    def empty(cls, width: int, vigilance: float | None) -> "ArtCategories":
+        return replace(super().empty(width, vigilance), weights=np.zeros((CAPACITY, width + 1)))
+
+    def _place(self, X: np.ndarray, vigilance: float) -> np.ndarray:
+        radius = np.sqrt(X.shape[1] * np.pi / 2)  # at which a mismatch is about what it is for a box
+        labels = np.empty(len(X), np.int64)
+        _, self.size = hypersphere_kernels.cluster(self.weights, self.size, X, labels, radius, vigilance, _ALPHA, _BETA)
+        return labels
 
 
 def _revealing(g: np.ndarray, centroids: np.ndarray, counts: np.ndarray) -> np.ndarray:
@@ -138,4 +163,4 @@ class KMeansCategories:
 
 
 Categories = ArtCategories | KMeansCategories
-LEARNERS: dict[str, type[Categories]] = {"fuzzy-art": ArtCategories, "kmeans": KMeansCategories}
+LEARNERS: dict[str, type[Categories]] = {name: globals()[kind] for name, kind in settings.LEARNERS.items()}

@@ -34,13 +34,15 @@ class StreamClusterer(ClusterMixin, BaseEstimator):
     guard: whether to discard a refinement that looks worse.
     granularity: multiplies the number of clusters found. It may be changed at any time, followed by `refine`.
     memory: how many rows are kept to learn from.
-    learner: "fuzzy-art" or "kmeans", to make the categories.
-    vigilance: a fixed vigilance for Fuzzy ART, in place of one that adapts.
+    learner: "fuzzy-art", "dual-vigilance", "hypersphere" or "kmeans", to make the categories.
+    vigilance: a fixed vigilance for an ART learner, in place of one that adapts.
 
     >>> X = np.repeat(np.eye(3, 32), 50, axis=0) + np.random.default_rng(0).normal(0, 0.1, (150, 32))
     >>> StreamClusterer().partial_fit(X).refine().n_clusters_
     3
     """
+
+    compares_directions = True
 
     def __init__(
         self,
@@ -131,6 +133,11 @@ class StreamClusterer(ClusterMixin, BaseEstimator):
         """The n pairs of rows for which "same or different?" would help most."""
         check_count("n", n, 0)
         return questions(self.engine_.model, n) if hasattr(self, "engine_") else []
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.requires_fit = False
+        return tags
 
     def _engine(self) -> Engine:
         """The engine, with any settings changed since the last call."""

@@ -158,7 +158,11 @@ class Engine:
         if refining:
             model.refined_at = model.seen
         vectors, blended = memory.vectors[order], memory.blended(order)
-        return Task(model.settings, model.seen, refining, rows, vectors, blended, answers, confirmed[order], witnessed)
+        corrected, centroids = (
+            (answers, confirmed[order], witnessed),
+            model.categories.centroids()[0].astype(np.float32),
+        )
+        return Task(model.settings, model.seen, refining, rows, vectors, blended, *corrected, centroids)
 
     def _adopt(self, outcome: Outcome) -> None:
         """Give the new clusters their ids, and put the corrections on top."""

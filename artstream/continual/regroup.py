@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from artstream.batch.arrays import compact, unit
+from artstream.batch.arrays import compact, nearest_row, unit
 from artstream.batch.duplicates import thin
 from artstream.batch.metric import axes_for
 from artstream.batch.pairs import Pairs
@@ -37,6 +37,8 @@ class Task:
     confirmed: np.ndarray
     witnessed: dict[int, int]
     """For each confirmed cluster, how many rows had arrived when it was."""
+    centroids: np.ndarray
+    """Of the categories."""
 
 
 @dataclass
@@ -82,6 +84,7 @@ def regroup(task: Task) -> Outcome:
         if len(answers):
             labels = steer(labels, pieces, proposal.graph, space, answers, confirmed)
         if task.refining:
+            proposal.categories = nearest_row(G, task.centroids) if len(task.centroids) else None
             pairs = Pairs(answers[:, :2], answers[:, 2].astype(float))
             refined, verdict = refine(settings.refiner, proposal, labels, pairs, random, guard=settings.guard)
             labels = np.where(confirmed == NONE, refined, labels)

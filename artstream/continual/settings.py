@@ -7,7 +7,13 @@ from numbers import Integral, Real
 from artstream.batch.refiners import REFINERS
 from artstream.errors import ArtstreamError
 
-LEARNERS = ("fuzzy-art", "kmeans")
+LEARNERS = {
+    "fuzzy-art": "ArtCategories",
+    "dual-vigilance": "DualVigilanceCategories",
+    "hypersphere": "HypersphereCategories",
+    "kmeans": "KMeansCategories",
+}
+"""Classes in `categories`, by name so that `--help` need not load them."""
 
 
 @dataclass(frozen=True)

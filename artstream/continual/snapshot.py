@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from artstream.continual.categories import ArtCategories, KMeansCategories
+from artstream.continual.categories import LEARNERS
 from artstream.continual.corrections import Correction
 from artstream.continual.identity import Ids
 from artstream.continual.memory import Memory
@@ -13,7 +13,7 @@ from artstream.continual.model import Model
 from artstream.continual.readout import Lens, Readout
 from artstream.continual.settings import Settings
 
-_CLASSES = (ArtCategories, Correction, Ids, KMeansCategories, Lens, Memory, Model, Readout, Settings)
+_CLASSES = (*LEARNERS.values(), Correction, Ids, Lens, Memory, Model, Readout, Settings)
 
 
 def export(model: Model) -> tuple[Any, dict[str, np.ndarray]]:

@@ -167,20 +167,32 @@ def _commit(boxes: Boxes, j: int, probe: Probe, alpha: float) -> None:
 
 @kernel
 def cluster(
-    boxes: Boxes, count: int, X: np.ndarray, labels: np.ndarray, vigilance: float, alpha: float, beta: float
+    boxes: Boxes,
+    count: int,
+    X: np.ndarray,
+    labels: np.ndarray,
+    lower: float,
+    vigilance: float,
+    alpha: float,
+    beta: float,
 ) -> tuple[int, int]:
-    """Learn samples until they end or the boxes are full. Returns how many were learned, and the category count."""
+    """Learn samples until they end or the boxes are full. Returns how many were learned, and the category count.
+
+    A winner needs a match of `lower`, and learns only with one of `vigilance`; Fuzzy ART makes them equal. Each row of
+    `labels` gets the sample's category, and the winner or -1.
+    """
     probe = _probe(boxes)
     for i in range(len(X)):
         if count == len(boxes.weights):
             return i, count
-        j, _ = _search(boxes, count, probe, _present(boxes, count, X[i], probe), vigilance, alpha)
-        if j < 0:
+        j, match = _search(boxes, count, probe, _present(boxes, count, X[i], probe), lower, alpha)
+        labels[i, 1] = j
+        if j < 0 or (lower < vigilance and match < vigilance - _TOLERANCE):
             j, count = count, count + 1
             _commit(boxes, j, probe, alpha)
         else:
             _learn(boxes, j, probe, alpha, beta)
-        labels[i] = j
+        labels[i, 0] = j
     return len(X), count
 
 

@@ -1,4 +1,4 @@
-"""Fuzzy ART and its supervised form, as scikit-learn estimators."""
+"""Fuzzy ART, with its dual-vigilance and supervised forms, as scikit-learn estimators."""
 
 from collections.abc import Callable
 from typing import Any, Self
@@ -10,11 +10,11 @@ from sklearn.utils.multiclass import check_classification_targets, unique_labels
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d
 
 from artstream.online import art_kernels
-from artstream.online.validation import as_matrix, check_range, count_outside, unfit
+from artstream.online.validation import as_matrix, check_range, check_rule, count_outside, unfit
 
 
 class _BoxLearner(BaseEstimator):
-    """What both learners share: checked input, and boxes that grow as categories are added."""
+    """What these learners share: checked input, and boxes that grow as categories are added."""
 
     vigilance: float
     alpha: float
@@ -41,9 +41,7 @@ class _BoxLearner(BaseEstimator):
 
     def _run(self, X: np.ndarray, loop: Callable[[int], tuple[int, int]]) -> None:
         """Call `loop(start)` until it has learned every row, doubling the boxes whenever they fill."""
-        check_range("vigilance", self.vigilance, 0, 1)
-        check_range("alpha", self.alpha, 0, open_low=True)
-        check_range("beta", self.beta, 0, 1, open_low=True)
+        check_rule(self)
         if not hasattr(self, "boxes_"):
             self.boxes_, self.n_categories_ = art_kernels.allocate(np.empty((0, 2 * X.shape[1])), 64, self.alpha), 0
         start = 0
@@ -94,19 +92,62 @@ class FuzzyART(ClusterMixin, _BoxLearner):
         return self.partial_fit(X)
 
     def partial_fit(self, X: ArrayLike, y: None = None) -> Self:
+        self.labels_ = self._learn(X, self.vigilance)[:, 0]
+        return self
+
+    def _learn(self, X: ArrayLike, lower: float) -> np.ndarray:
         rows = self._in_unit_cube(X, learning=True)
-        labels = np.empty(len(rows), np.int64)
+        labels = np.empty((len(rows), 2), np.int64)
 
         def loop(start: int) -> tuple[int, int]:
-            rule = float(self.vigilance), float(self.alpha), float(self.beta)
+            rule = float(lower), float(self.vigilance), float(self.alpha), float(self.beta)
             return art_kernels.cluster(self.boxes_, self.n_categories_, rows[start:], labels[start:], *rule)
 
         self._run(rows, loop)
-        self.labels_ = labels
-        return self
+        return labels
 
     def predict(self, X: ArrayLike) -> np.ndarray:
         return self._choose(X)
+
+
+class DualVigilanceART(FuzzyART):
+    """Dual-vigilance Fuzzy ART (Brito da Silva, Elnabarawy and Wunsch, 2019): clusters made of several boxes.
+
+    A sample that fits a box at `lower_vigilance`, but not at `vigilance`, opens a new box in that box's cluster. So a
+    cluster can take any shape. Clusters never merge.
+
+    >>> model = DualVigilanceART(vigilance=0.9, lower_vigilance=0.7).fit([[0.1], [0.3], [0.9]])
+    >>> model.labels_, model.n_categories_
+    (array([0, 0, 1]), 3)
+    """
+
+    def __init__(
+        self, vigilance: float = 0.75, lower_vigilance: float = 0.55, alpha: float = 1e-3, beta: float = 1.0
+    ) -> None:
+        super().__init__(vigilance, alpha, beta)
+        self.lower_vigilance = lower_vigilance
+
+    @property
+    def n_clusters_(self) -> int:
+        return int(self.category_clusters_.max()) + 1
+
+    def partial_fit(self, X: ArrayLike, y: None = None) -> Self:
+        check_rule(self)
+        check_range("lower_vigilance", self.lower_vigilance, 0, self.vigilance)
+        categories, winners = self._learn(X, self.lower_vigilance).T
+        clusters = getattr(self, "category_clusters_", categories[:0])
+        if (known := len(clusters)) < self.n_categories_:
+            count, clusters = clusters.max(initial=-1) + 1, np.resize(clusters, self.n_categories_)
+            for row in np.flatnonzero(categories != winners).tolist():
+                clusters[known] = count if winners[row] < 0 else clusters[winners[row]]
+                known, count = known + 1, count + (winners[row] < 0)
+        self.category_clusters_: np.ndarray = clusters
+        self.labels_ = clusters[categories]
+        return self
+
+    def predict(self, X: ArrayLike) -> np.ndarray:
+        chosen = self._choose(X)
+        return self.category_clusters_[chosen]
 
 
 class FuzzyARTMAP(ClassifierMixin, _BoxLearner):
@@ -133,6 +174,8 @@ class FuzzyARTMAP(ClassifierMixin, _BoxLearner):
 
     def partial_fit(self, X: ArrayLike, y: ArrayLike, classes: ArrayLike | None = None) -> Self:
         check_range("epsilon", self.epsilon, 0)
+        if y is None:
+            raise ValueError("FuzzyARTMAP requires y to be passed, but the target y is None")
         rows, targets = self._in_unit_cube(X, learning=True), column_or_1d(y, warn=True)
         check_consistent_length(rows, targets)
         check_classification_targets(targets)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.utils.validation import validate_data
+from sklearn.utils.validation import check_random_state, validate_data
 
 from extractors.jit import kernel
 
@@ -39,6 +39,11 @@ def as_matrix(estimator: Any, X: ArrayLike, dtype: type = np.float32, *, learnin
     return validate_data(estimator, X, dtype=dtype, order="C", reset=learning and width is None)
 
 
+def seeded(random_state: Any) -> np.random.Generator:
+    """From any `random_state` that scikit-learn takes."""
+    return np.random.default_rng(check_random_state(random_state).randint(2**31))
+
+
 def unfit(estimator: Any) -> None:
     """Drop everything learned."""
     for name in [name for name in vars(estimator) if name.endswith("_") and not name.startswith("_")]:
@@ -53,3 +58,16 @@ def check_range(name: str, value: Any, low: float, high: float = np.inf, *, open
 def check_count(name: str, value: Any, low: int = 1) -> None:
     if not isinstance(value, (int, Integral)) or int(value) < low:
         raise ValueError(f"{name} must be a whole number of at least {low}, not {value!r}")
+
+
+def check_rule(learner: Any) -> None:
+    """The settings that every ART learner has."""
+    check_range("vigilance", learner.vigilance, 0, 1)
+    check_range("alpha", learner.alpha, 0, open_low=True)
+    check_range("beta", learner.beta, 0, 1, open_low=True)
+
+
+def check_enough(rows: int, n_clusters: Any) -> None:
+    check_count("n_clusters", n_clusters)
+    if rows < n_clusters:
+        raise ValueError(f"n_samples={rows} should be >= n_clusters={n_clusters}")
