@@ -20,6 +20,7 @@ __getattr__, __all__ = lazy_names(
         "LatentAffinity": "artstream.batch.latent_affinity",
         "LinearCOPER": "artstream.batch.linear_coper",
         "MFCVAE": "artstream.batch.mfcvae",
+        "Match": "artstream.results",
         "OnlineKMeans": "artstream.online.kmeans",
         "Pipeline": "artstream.pipeline",
         "Reader": "artstream.sources.reader",
@@ -28,5 +29,6 @@ __getattr__, __all__ = lazy_names(
         "ScaledAffinity": "artstream.batch.scaled_affinity",
         "StreamClusterer": "artstream.continual.clusterer",
         "VaDE": "artstream.batch.vade",
+        "write_report": "artstream.report.writing",
     }
 )

@@ -6,6 +6,7 @@ import stat
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
+from contextlib import suppress
 from functools import partial
 from numbers import Integral
 from typing import Any
@@ -167,6 +168,15 @@ def _own_copy(image: Any) -> Any:
     if array.ndim == 1 and not 0 < len(array) <= MAX_WIDTH:
         raise PictureError(f"a vector must have 1 to {MAX_WIDTH:,} numbers, not {len(array):,}")
     return array
+
+
+def reopen(path: str, digest: bytes) -> bytes | None:
+    """A file's bytes, if they are still those that were learned."""
+    with suppress(OSError, PictureError):
+        if os.path.isfile(path) and os.path.getsize(path) <= MAX_FILE_BYTES:
+            content = _read_file(path)
+            return content if _picture_digest(content, None) == digest else None
+    return None
 
 
 def _read_file(path: str) -> bytes:

@@ -4,8 +4,9 @@ import os
 import time
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from functools import partial
+from itertools import chain, islice
 from types import TracebackType
 from typing import Any, Self
 
@@ -17,7 +18,7 @@ from artstream.continual.questions import questions
 from artstream.errors import ArtstreamError, Busy, Contradiction
 from artstream.intake import Intake
 from artstream.prefetch import Prefetch
-from artstream.results import Id, Result
+from artstream.results import Id, Match, Result
 from artstream.sources.item import Item
 from artstream.sources.reader import Reader
 from artstream.store import correcting, inbox, lookup, summary
@@ -28,6 +29,7 @@ from artstream.store.space import Space, choose_backbone
 from artstream.store.summary import Event
 from extractors import BackboneSpec
 from extractors.embedder import Embedder, LocalEmbedder
+from extractors.remote import RayEmbedder
 
 Cluster = int | str
 """A cluster's id or its name."""
@@ -40,6 +42,7 @@ class Pipeline:
     are embedded, and are fixed by the first.
     Further keywords are the settings of `StreamClusterer`. Whatever is left out comes from the state.
 
+    ray: "local", or the address of a Ray cluster, on which pictures are then decoded and embedded.
     on_event: called with each `Event`, once it is committed, in the thread that caused it.
     background: regroup in a thread, so that answers never wait for it. Results then depend on timing.
     read_only: look at a state without learning, also while another process writes to it.
@@ -57,6 +60,7 @@ class Pipeline:
         layer: int | None = None,
         weights: str | os.PathLike[str] | None = None,
         device: str = "auto",
+        ray: str | None = None,
         on_event: Callable[[Event], object] | None = None,
         background: bool = False,
         read_only: bool = False,
@@ -69,7 +73,7 @@ class Pipeline:
             self._resources.callback(self._database.close)
             given = {"name": backbone, "size": size, "layer": layer, "weights": weights}
             spec = choose_backbone(self._database, preset, given)
-            self._embedder: Embedder = LocalEmbedder(spec, device)
+            self._embedder: Embedder = RayEmbedder(spec, device, ray) if ray else LocalEmbedder(spec, device)
             self._resources.callback(self._embedder.close)
             self._space = Space(self._database)
             executor = self._resources.enter_context(ThreadPoolExecutor(1, "artstream-regroup")) if background else None
@@ -106,7 +110,7 @@ class Pipeline:
         self._intake.embed(batch)
         return self._learn(batch)[0]
 
-    def _arrivals(self, images: Any) -> Iterator[list[Arrival]]:
+    def _arrivals(self, images: Any) -> Generator[list[Arrival], None, None]:
         self._journal.items.look_again()
         jobs, finish = map(self._intake.begin, Reader().read(images)), partial(self._intake.embed, in_lane=True)
         return Prefetch(jobs, finish, lambda: self._embedder.pace).batches()
@@ -136,7 +140,7 @@ class Pipeline:
     def predict_batches(self, images: Any) -> Generator[list[Result], None, None]:
         for batch in self._arrivals(images):
             self._space.admit(batch, self._embedder.spec, learning=False)
-            yield lookup.predict(self._current(), batch)
+            yield lookup.predict(self.journal(), batch)
 
     def embed(self, images: Any) -> Generator[tuple[Result, np.ndarray | None], None, None]:
         """Each input's id, metadata or error, with its unit vector in float16. Nothing is learned or stored."""
@@ -144,13 +148,24 @@ class Pipeline:
             lookup.fill_vectors(self._journal, batch)
             yield from ((Result(a.id, error=a.error, meta=a.meta), a.vector) for a in batch)
 
+    def similar(self, image: Any, n: int = 10) -> list[Match]:
+        """The n stored items nearest to one input, or to the stored item with that id, nearest first."""
+        if isinstance(image, int | str) and not os.path.exists(str(image)):
+            vector = lookup.vector_of(self._journal, image, os.getcwd())
+        else:
+            with closing(self._arrivals(islice(Reader().read([image]), 2))) as arrivals:
+                batch = list(chain.from_iterable(arrivals))
+            self._space.admit(batch, self._embedder.spec, learning=False)
+            vector = lookup.only_vector(self._journal, batch)
+        return lookup.similar(self.journal(), vector, n)
+
     def export(self) -> Iterator[Result]:
         """Every item's cluster as of now, in order of arrival."""
-        return (result for result, _ in lookup.export(self._current()))
+        return (result for result, _ in lookup.export(self.journal()))
 
     def pictures(self) -> Iterator[tuple[Result, str | bytes | None]]:
         """As `export`, each with its file's path, or a JPEG thumbnail if it has no file."""
-        for result, item in lookup.export(self._current()):
+        for result, item in lookup.export(self.journal()):
             yield result, item.file or self._journal.items.thumbnail(item.row)
 
     def meta_keys(self) -> list[str]:
@@ -164,7 +179,7 @@ class Pipeline:
 
     @property
     def n_clusters(self) -> int:
-        with self._current().lock:
+        with self.journal().lock:
             return len(self._journal.engine.model.clusters()) if self._journal.engine else 0
 
     def failures(self) -> list[Result]:
@@ -182,12 +197,12 @@ class Pipeline:
 
     def resolve(self, cluster: int) -> int:
         """The id that a cluster goes by now, following merges."""
-        with self._current().lock:
+        with self.journal().lock:
             return self._journal.engine.model.ids.resolve(cluster) if self._journal.engine else cluster
 
     def questions(self, n: int = 10) -> list[tuple[Id, Id]]:
         """The n pairs of items for which "same or different?" would help most. Answer with `link` or `separate`."""
-        with self._current().lock:
+        with self.journal().lock:
             pairs = questions(self._journal.engine.model, n) if self._journal.engine else []
             named = [(self._journal.items.id_of(a), self._journal.items.id_of(b)) for a, b in pairs]
         return [(a, b) for a, b in named if a is not None and b is not None]
@@ -226,7 +241,7 @@ class Pipeline:
 
     def corrections(self) -> list[dict[str, Any]]:
         """The corrections in force, each with its number."""
-        with self._current().lock:
+        with self.journal().lock:
             return correcting.describe_all(self._journal)
 
     def correct(self, requests: Iterable[Sequence[Any]]) -> list[dict[str, Any]]:
@@ -266,7 +281,8 @@ class Pipeline:
             for event in events:
                 self._on_event(event)
 
-    def _current(self) -> Journal:
+    def journal(self) -> Journal:
+        """The state as of now, for this package's report."""
         if self._read_only:
             self._journal.follow()
         return self._journal

@@ -1,7 +1,7 @@
 """What artstream says about one item."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 Id = str | int
 FIELDS = ("id", "cluster", "name", "confidence", "novelty", "error")
@@ -47,3 +47,12 @@ class Result:
         for key, value in (self.meta or {}).items():
             line[f"input_{key}" if key in FIELDS else key] = value
         return line
+
+
+class Match(NamedTuple):
+    """A stored item, and its cosine to what was looked for."""
+
+    id: Id
+    similarity: float
+    cluster: int | None
+    name: str | None

@@ -24,6 +24,7 @@ from extractors.spec import BackboneSpec
 
 _DINOV2_SIZE = 154
 _QUANTISED = "vit_small_patch14_dinov2"  # the model on which 8 bits were measured to be harmless
+_HUB_NAMES = ("hf-hub:", "hf_hub:", "local-dir:")
 _MAX_SIZE = 2048
 _SMALL = 15_000_000  # weights
 
@@ -96,7 +97,7 @@ def _features(model: Any, layer: int | None, batch: torch.Tensor) -> torch.Tenso
 
 
 def _load(spec: BackboneSpec, seed: int = 0) -> tuple[Any, int]:
-    hub_name = spec.name.startswith(("hf-hub:", "hf_hub:", "local-dir:"))
+    hub_name = spec.name.startswith(_HUB_NAMES)
     if not hub_name and not timm.is_model(spec.name):
         raise BackboneError(f"timm has no model called {spec.name!r}; timm.list_models() gives the names.")
     if spec.weights is not None and not os.path.isfile(spec.weights):
@@ -106,7 +107,7 @@ def _load(spec: BackboneSpec, seed: int = 0) -> tuple[Any, int]:
         raise BackboneError(f"The picture size must be from 8 to {_MAX_SIZE} pixels, not {size}.")
     try:
         config = None if hub_name else timm.models.get_pretrained_cfg(spec.name)
-        file = spec.weights or (config and config.hf_hub_id and _cached(config.hf_hub_id))
+        file = weights_file(spec)
         overlay = {"file": file, "custom_load": False} if file else None
         options: dict[str, Any] = {"pretrained": True, "num_classes": 0, "pretrained_cfg_overlay": overlay}
         with torch.random.fork_rng(devices=[]):  # initialising layers must not disturb the host's random numbers
@@ -126,9 +127,12 @@ def _load(spec: BackboneSpec, seed: int = 0) -> tuple[Any, int]:
         ) from error
 
 
-def _cached(repository: str) -> str | None:
+def weights_file(spec: BackboneSpec) -> str | None:
     """Cached weights are used without asking the hub, which is quicker and keeps them from changing."""
-    path = try_to_load_from_cache(repository, "model.safetensors")
+    config = None if spec.name.startswith(_HUB_NAMES) else timm.models.get_pretrained_cfg(spec.name)
+    path = spec.weights or (
+        config and config.hf_hub_id and try_to_load_from_cache(config.hf_hub_id, "model.safetensors")
+    )
     return path if isinstance(path, str) else None
 
 

@@ -92,10 +92,10 @@ def detach(image: Image.Image) -> Image.Image:
     return copy
 
 
-def thumbnail(pixels: np.ndarray) -> bytes:
+def thumbnail(pixels: np.ndarray, side: int = THUMBNAIL_SIDE) -> bytes:
     """A small JPEG of a decoded picture."""
     image, out = Image.fromarray(pixels), io.BytesIO()
-    image.thumbnail((THUMBNAIL_SIDE, THUMBNAIL_SIDE))
+    image.thumbnail((side, side))
     image.save(out, "JPEG", quality=75)
     return out.getvalue()
 

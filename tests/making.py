@@ -7,6 +7,7 @@ import numpy as np
 from PIL import Image
 
 COLOURS = {"red": (220, 30, 30), "green": (30, 200, 40), "blue": (30, 40, 220)}
+MARKUP = """"><script>alert(1)</script><img src=x onerror='alert(2)'> {{7*7}} &amp;"""
 
 
 def blobs(classes=4, each=100, width=48, noise=0.07, seed=0, shuffle=True):

@@ -231,3 +231,15 @@ def test_other_vectors_and_other_backbones_are_refused_by_name(tmp_path, tiny):
     with Pipeline(tmp_path / "v.db") as pipeline, pytest.raises(ArtstreamError, match=r"width 64.*width 10"):
         list(pipeline.run(np.eye(10)))
     assert before == [path.read_bytes() for path in sorted(tmp_path.glob("*.db"))]
+
+
+def test_similar_is_an_exact_search():
+    X = np.random.default_rng(0).normal(size=(300, 16))
+    with Pipeline(refiner="none") as pipeline:
+        assert pipeline.similar(X[0]) == []
+        list(pipeline.run((Item(i, x) for i, x in enumerate(X)), refine=False))
+        nearest = np.argsort(-X @ X[7] / np.linalg.norm(X, axis=1))[:5].tolist()
+        assert [match.id for match in pipeline.similar(X[7], 5)] == nearest
+        assert pipeline.similar(7, 5) == pipeline.similar(X[7], 5)
+        with pytest.raises(ArtstreamError, match="width"):
+            pipeline.similar(X[7, :5])

@@ -12,7 +12,7 @@ from types import FrameType
 from artstream.errors import ArtstreamError
 from extractors import BackboneError
 
-_COMMANDS = "cluster predict embed export info events refine correct ask replay demo"
+_COMMANDS = "cluster predict embed similar export info events refine correct ask report review replay demo"
 
 
 def parser() -> argparse.ArgumentParser:

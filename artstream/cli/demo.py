@@ -1,4 +1,4 @@
-"""Cluster scikit-learn's handwritten digits, class after class, and score the result."""
+"""Cluster scikit-learn's handwritten digits, class after class, score the result, and write a report."""
 
 from argparse import ArgumentParser, Namespace
 
@@ -11,6 +11,7 @@ def configure(parser: ArgumentParser) -> None:
         "--per-class", type=shared.positive, default=60, metavar="N", help="pictures of each digit (default: 60)"
     )
     parser.add_argument("--state", metavar="FILE", help="keep the result in this state (default: keep nothing)")
+    parser.add_argument("--output", "-o", default="artstream-demo.html", metavar="FILE", help="the report to write")
     shared.add_backbone(parser)
 
 
@@ -20,9 +21,11 @@ def run(options: Namespace) -> None:
 
     from artstream.pipeline import Pipeline
     from artstream.replay.metrics import accuracy
+    from artstream.report.writing import check_destination, write_report
     from artstream.sources.item import Item
     from artstream.store.summary import Event
 
+    check_destination(options.output)
     digits = load_digits()
     shuffled = np.random.default_rng(0).permutation(len(digits.target))  # or each digit would come writer by writer
     chosen = np.concatenate([shuffled[digits.target[shuffled] == digit][: options.per_class] for digit in range(10)])
@@ -42,4 +45,5 @@ def run(options: Namespace) -> None:
         found = {result.id: -1 if result.cluster is None else result.cluster for result in pipeline.export()}
         score = accuracy(np.array(list(truth.values())), np.array([found[id] for id in truth]))
         print(f"{counted(pipeline.n_clusters, 'cluster')} for 10 digits; accuracy {score:.3f}")
-    say("Now try your own pictures: artstream cluster FOLDER")
+        write_report(pipeline, options.output)
+    say(f"Open {options.output} to see them. Then try your own pictures: artstream cluster FOLDER")

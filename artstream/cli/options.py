@@ -9,7 +9,7 @@ from artstream.continual.settings import LEARNERS, Settings
 from artstream.sources.reader import FORMATS
 from extractors import PRESETS
 
-_BACKBONE = ("preset", "backbone", "size", "layer", "weights", "device")
+_BACKBONE = ("preset", "backbone", "size", "layer", "weights", "device", "ray")
 
 
 def positive(text: str) -> int:
@@ -45,6 +45,7 @@ def add_backbone(parser: ArgumentParser) -> None:
     group.add_argument("--layer", type=int, metavar="N", help="cut the model after this block or stage")
     group.add_argument("--weights", metavar="FILE", help="a local checkpoint for the model")
     group.add_argument("--device", default="auto", help="auto, cpu, cuda, cuda:N or mps")
+    group.add_argument("--ray", metavar="ADDRESS", help="decode and embed on a Ray cluster: HOST:PORT, auto or local")
 
 
 def add_settings(parser: ArgumentParser) -> None:

@@ -116,6 +116,10 @@ class Items:
                 return id
         raise ArtstreamError(f"There is no item {text!r}.")
 
+    def number_of(self, id: Id) -> int | None:
+        found = self._db.one("SELECT number FROM items WHERE id = ?", encode(id))
+        return found and found[0]
+
     def id_of(self, row: int) -> Id | None:
         found = self._db.one("SELECT id FROM items WHERE row = ? ORDER BY number LIMIT 1", row)
         return found and decode(found[0])
@@ -133,10 +137,12 @@ class Items:
             raise self._db.damaged("a vector is missing or cut")
         return np.frombuffer(b"".join(blobs), "<f2").reshape(len(blobs), -1)
 
-    def pages(self, last: int, columns: str = "", step: int = 1) -> Iterator[tuple[list[Any], np.ndarray]]:
-        """Every `step`th item up to the number `last`, as rows of (number, vector, *columns), with their vectors."""
+    def pages(
+        self, last: int, columns: str = "", step: int = 1, first: int = 1
+    ) -> Iterator[tuple[list[Any], np.ndarray]]:
+        """Every `step`th item numbered `first` to `last`, as rows of (number, vector, *columns), with their vectors."""
         query = f"SELECT number, vector{columns} FROM items JOIN vectors USING (row) WHERE number IN"
-        numbers = range(1, last + 1, step)
+        numbers = range(first, last + 1, step)
         for start in range(0, len(numbers), _PAGE):
             if page := sorted(self._db.among(query, list(numbers[start : start + _PAGE]))):
                 yield page, self.matrix([entry[1] for entry in page])
@@ -147,6 +153,17 @@ class Items:
                 [Stored(decode(id), row, n, decode(meta), decode(file)) for _, _, id, row, n, meta, file in page],
                 vectors,
             )
+
+    def numbered(self, numbers: list[int]) -> dict[int, tuple[Id, bytes | None]]:
+        """The ids and thumbnails of those that exist."""
+        query = "SELECT number, id, jpeg FROM items LEFT JOIN thumbnails USING (row) WHERE number IN"
+        return {number: (decode(id), jpeg) for number, id, jpeg in self._db.among(query, numbers)}
+
+    def original(self, number: int) -> tuple[str, bytes] | None:
+        """An item's file, and the digest of what it held."""
+        query = "SELECT file, digest FROM items JOIN vectors USING (row) WHERE number = ? AND file IS NOT NULL"
+        found = self._db.one(query, number)
+        return found and (decode(found[0]), found[1])
 
     def meta_keys(self) -> list[str]:
         keys: dict[str, Any] = {}
@@ -223,6 +240,9 @@ class Items:
     def record_failures(self, arrivals: list[Arrival]) -> None:
         rows = [(encode(arrival.id), encode(arrival.error)) for arrival in arrivals]
         self._db.many("INSERT INTO failures VALUES (?, ?) ON CONFLICT DO UPDATE SET error = ?2 WHERE error != ?2", rows)
+
+    def last_failure(self) -> int:
+        return self._db.one("SELECT coalesce(max(rowid), 0) FROM failures")[0]
 
     def failures(self) -> list[tuple[Id, str]]:
         return [

@@ -4,9 +4,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from artstream.continual.grid import to_grid
-from artstream.results import Result
-from artstream.store.items import Arrival, Stored
+from artstream.continual.grid import SCALE, to_grid
+from artstream.errors import ArtstreamError
+from artstream.results import Id, Match, Result
+from artstream.store.items import Arrival, Stored, decode
 from artstream.store.journal import Journal
 
 
@@ -50,3 +51,41 @@ def export(journal: Journal) -> Iterator[tuple[Result, Stored]]:
         reading = read(to_grid(vectors))
         for item, cluster, confidence in zip(items, reading.cluster.tolist(), reading.confidence.tolist(), strict=True):
             yield Result.of(item.id, cluster, confidence, item.novelty, names, item.meta), item
+
+
+def vector_of(journal: Journal, given: Id, folder: str) -> np.ndarray:
+    try:
+        row = journal.items.row_of(journal.items.find(given, folder))
+    except ArtstreamError:
+        raise ArtstreamError(f"There is no file and no item called {given!r}.") from None
+    assert row is not None
+    return journal.items.vectors([row])[0]
+
+
+def only_vector(journal: Journal, batch: list[Arrival]) -> np.ndarray:
+    if len(batch) != 1:
+        raise ArtstreamError(f"Give one picture or vector to look for; this holds {'several' if batch else 'none'}.")
+    fill_vectors(journal, batch)
+    if batch[0].vector is None:
+        raise ArtstreamError(f"Cannot use {batch[0].id}: {batch[0].error}.")
+    return batch[0].vector
+
+
+def similar(journal: Journal, vector: np.ndarray, n: int) -> list[Match]:
+    """An exact search, a page at a time."""
+    if n < 0:
+        raise ArtstreamError(f"n must be 0 or more, not {n}.")
+    query = to_grid(vector)
+    best: list[tuple[float, int, bytes, str]] = []
+    for page, vectors in journal.items.pages(journal.items.last_number(), ", id"):
+        distances = -(to_grid(vectors) @ query) / SCALE**2
+        best = sorted(best + [(float(distances[i]), *page[i]) for i in np.argsort(distances, kind="stable")[:n]])[:n]
+    if not best:
+        return []
+    with journal.lock:
+        model = journal.started().model
+        clusters, names = model.read(to_grid(journal.items.matrix([entry[2] for entry in best]))).cluster, model.names()
+    return [
+        Match(decode(id), min(round(-distance, 3), 1.0), None if cluster < 0 else cluster, names.get(cluster))
+        for (distance, _, _, id), cluster in zip(best, clusters.tolist(), strict=True)
+    ]

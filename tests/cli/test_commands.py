@@ -133,3 +133,18 @@ def test_demo(cli, tiny_flags):
     out = cli("demo", "--per-class", "8", *tiny_flags).out
     assert "cluster 0 appears" in out
     assert 0.1 <= float(out.split()[-1]) <= 1
+    assert "80 items in" in Path("artstream-demo.html").read_text()
+
+
+def test_similar(cli, tmp_path, tiny_flags):
+    files = library(tmp_path / "photos", 6)
+    cli("cluster", "photos", *tiny_flags)
+    picture("green", 99).save("new.png")
+    lines = cli("similar", "new.png", "-n", "7").lines
+    assert ["/green/" in line["id"] for line in lines] == [True] * 6 + [False]
+    assert sorted(lines, key=lambda line: -line["similarity"]) == lines
+    files[0].unlink()
+    assert cli("similar", files[0]).lines[0]["similarity"] == 1
+    assert "several" in cli("similar", "photos", status=1).err
+    assert "no file and no item" in cli("similar", "gone.png", status=1).err
+    assert len(cli("export").lines) == 18

@@ -1,0 +1,60 @@
+"""Joining a Ray cluster, or starting a private one on this machine."""
+
+import os
+import secrets
+import site
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+from unittest.mock import patch
+
+from extractors.errors import BackboneError
+
+_QUIET: dict[str, Any] = {"log_to_driver": False, "logging_level": "error"}
+
+
+def private_environment(home: str | os.PathLike[str]) -> dict[str, str]:
+    """Variables under which a Ray node listens on loopback alone, wants a token, and contacts nobody.
+
+    Even with usage reporting off, a head asks the clouds' metadata addresses where it runs, unless it finds this file.
+    """
+    Path(home, "ray_bootstrap_config.yaml").write_text("{}")
+    return {
+        "HOME": str(home),
+        "PYTHONUSERBASE": site.getuserbase(),
+        "RAY_USAGE_STATS_ENABLED": "0",
+        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # despite its name, this keeps Ray to loopback on Linux too
+        "RAY_AUTH_MODE": "token",
+        "RAY_AUTH_TOKEN": secrets.token_hex(32),
+    }
+
+
+@contextmanager
+def connected(address: str) -> Iterator[None]:
+    """`address` is "local", "auto" or HOST:PORT. A connection that the host program has made is used as it is."""
+    if find_spec("ray") is None:
+        raise BackboneError('Ray is not installed; add the extra, as in: pip install ".[ray]"')
+    if "://" in address:
+        raise BackboneError(f"Ray Data cannot work through {address}; run on a node of the cluster, with HOST:PORT.")
+    with ExitStack() as resources:
+        with ExitStack() as starting:
+            options = dict(_QUIET)
+            if address == "local":
+                options |= {"include_dashboard": False, "runtime_env": {"env_vars": {"HOME": str(Path.home())}}}
+                home = resources.enter_context(tempfile.TemporaryDirectory())
+                starting.enter_context(patch.dict(os.environ, private_environment(home)))
+                starting.enter_context(
+                    patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False)
+                )  # if imported early
+            import ray
+
+            if not ray.is_initialized():
+                try:
+                    ray.init(address, **options)
+                except Exception as error:
+                    raise BackboneError(f"Cannot use Ray at {address}: {str(error).strip().splitlines()[0]}") from error
+                resources.callback(ray.shutdown)
+        yield

@@ -1,0 +1,155 @@
+"""Decoding and embedding on Ray Data actors.
+
+One endless dataset lasts as long as the embedder. Its source takes numbered batches of bytes from a queue, and a
+thread hands each result to the lane that waits for that number. So order and backpressure are the caller's own, and a
+batch that Ray runs twice counts once.
+"""
+
+import logging
+import pickle
+import tempfile
+import threading
+from collections.abc import Iterator
+from concurrent.futures import Future, wait
+from contextlib import ExitStack
+from dataclasses import replace
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from extractors.embedder import Embedded, LocalEmbedder, Pace
+from extractors.errors import BackboneError, PictureError
+from extractors.ray_cluster import connected
+from extractors.spec import BackboneSpec
+
+_PATIENCE = 300.0  # seconds without any result, after which the workers are taken for lost
+
+
+class RayEmbedder:
+    """One actor per GPU of the cluster, or else per CPU. Pictures and weights travel as bytes."""
+
+    def __init__(self, spec: BackboneSpec, device: str, address: str) -> None:
+        self.spec, self.pace, self._device, self._address = spec, Pace(), device, address
+        self._lock, self._resources, self._numbers = threading.Lock(), ExitStack(), count()
+        self._waiting: dict[int, Future[list[Embedded]]] = {}
+        self._queue: Any = None
+        self._failure: BackboneError | None = None
+        self._delivered = 0
+        self._resources.enter_context(connected(address))  # here, since Ray ties itself to the thread that starts it
+
+    def load(self) -> None:
+        with self._lock:
+            if self._queue is None:
+                self._start()
+
+    def _start(self) -> None:
+        import ray
+        from ray.util.queue import Queue
+        from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+
+        from extractors.backbone import Backbone, weights_file
+
+        self.spec = Backbone(self.spec, "cpu", exact=True).spec
+        file, resources = weights_file(self.spec), ray.cluster_resources()
+        weights = file and ray.put((Path(file).name, Path(file).read_bytes()))
+        on_gpu = self._device.startswith("cuda") or (self._device == "auto" and "GPU" in resources)
+        actors = int(resources.get("GPU" if on_gpu else "CPU", 0))
+        if not actors:
+            raise BackboneError(f"The Ray cluster at {self._address} has no {'GPU' if on_gpu else 'CPU'} to work with.")
+        self.pace = Pace(64 if on_gpu else 16, 3 * actors)  # one batch at work, one waiting, and one on its way
+        here = {
+            "num_cpus": 0,
+            "scheduling_strategy": NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False),
+        }
+        self._queue = Queue(actor_options=here)
+        data = ray.data.range(1, override_num_blocks=1)
+        data.context.enable_progress_bars, data.context.target_max_block_size = (
+            False,
+            1,
+        )  # so no batch waits for another
+        logging.getLogger("ray.data").setLevel(logging.CRITICAL)
+        data = data.map_batches(_source, fn_args=(self._queue,), batch_size=None, **here).map_batches(
+            _Worker,
+            fn_constructor_args=(self.spec, weights, "cuda" if on_gpu else "cpu"),
+            batch_size=None,
+            batch_format="pyarrow",
+            compute=ray.data.ActorPoolStrategy(min_size=1, max_size=actors, initial_size=actors),
+            num_cpus=int(not on_gpu),
+            num_gpus=int(on_gpu),
+        )
+        collector = threading.Thread(target=self._collect, args=(data,), name="artstream-ray", daemon=True)
+        collector.start()
+        self._resources.callback(collector.join, 10)
+        self._resources.callback(self._queue.put, None)
+
+    def _collect(self, data: Any) -> None:
+        reason = "it has stopped"
+        try:
+            for block in data.iter_batches(batch_size=None, prefetch_batches=0, batch_format="pyarrow"):
+                for number, embedded in map(pickle.loads, block["message"].to_pylist()):
+                    self._delivered += 1
+                    if future := self._waiting.pop(number, None):
+                        future.set_result(embedded)
+        except Exception as error:
+            reason = str(error).strip().splitlines()[-1]
+        self._failure = BackboneError(f"Ray cannot embed: {reason}")
+
+    def prepare(self, content: Any, box: Any) -> Any:
+        self.load()
+        return content, box
+
+    def finish(self, prepared: list[Any], *, thumbnails: bool, in_lane: bool) -> list[Embedded]:
+        number = next(self._numbers)
+        future = self._waiting[number] = Future()
+        self._queue.put(pickle.dumps((number, prepared, thumbnails)))
+        delivered, waited = self._delivered, 0
+        while not wait([future], 1).done:
+            delivered, waited = self._delivered, (waited + 1) * (delivered == self._delivered)
+            if waited > _PATIENCE:
+                self._failure = BackboneError(
+                    f"No Ray worker has answered for {waited} s; all that was printed is saved."
+                )
+            if self._failure is not None:
+                raise self._failure
+        return future.result()
+
+    def close(self) -> None:
+        self._resources.close()
+
+
+def _block(messages: list[bytes]) -> Any:
+    import pyarrow
+
+    return pyarrow.table({"message": pyarrow.array(messages, pyarrow.large_binary())})
+
+
+def _source(_: Any, queue: Any) -> Iterator[Any]:
+    while (message := queue.get()) is not None:
+        yield _block([message])
+
+
+class _Worker:
+    def __init__(self, spec: BackboneSpec, weights: Any, device: str) -> None:
+        import ray
+
+        with tempfile.TemporaryDirectory() as folder:
+            if weights is not None:
+                name, data = ray.get(weights)
+                Path(folder, name).write_bytes(data)
+                spec = replace(spec, weights=str(Path(folder, name)))
+            self._embedder = LocalEmbedder(spec, device)
+            self._embedder.load()
+
+    def __call__(self, block: Any) -> Any:
+        return _block([self._embed(*pickle.loads(message)) for message in block["message"].to_pylist()])
+
+    def _embed(self, number: int, pictures: list[Any], thumbnails: bool) -> bytes:
+        decoded: list[Any] = []
+        for content, box in pictures:
+            try:
+                decoded.append(self._embedder.prepare(content, box))
+            except PictureError as error:
+                decoded.append(Embedded(None, error=str(error)))
+        good = [pixels for pixels in decoded if not isinstance(pixels, Embedded)]
+        done = iter(self._embedder.finish(good, thumbnails=thumbnails, in_lane=True) if good else ())
+        return pickle.dumps((number, [entry if isinstance(entry, Embedded) else next(done) for entry in decoded]))
