@@ -40,6 +40,9 @@ def connected(address: str) -> Iterator[None]:
     if "://" in address:
         raise BackboneError(f"Ray Data cannot work through {address}; run on a node of the cluster, with HOST:PORT.")
     with ExitStack() as resources:
+        if "RAY_USAGE_STATS_ENABLED" not in os.environ:  # Ray Data reads this in the driver, long after the start
+            os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
+            resources.callback(os.environ.pop, "RAY_USAGE_STATS_ENABLED", None)
         with ExitStack() as starting:
             options = dict(_QUIET)
             if address == "local":

@@ -45,24 +45,21 @@ class RayEmbedder:
     def _start(self) -> None:
         import ray
         from ray.util.queue import Queue
-        from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
         from extractors.backbone import Backbone, weights_file
 
         self.spec = Backbone(self.spec, "cpu", exact=True).spec
         file, resources = weights_file(self.spec), ray.cluster_resources()
-        weights = file and ray.put((Path(file).name, Path(file).read_bytes()))
+        # A pickled reference keeps its object for as long as the driver lives, which restarted actors rely on.
+        weights = file and ray.cloudpickle.dumps(ray.put((Path(file).name, Path(file).read_bytes())))
         on_gpu = self._device.startswith("cuda") or (self._device == "auto" and "GPU" in resources)
         actors = int(resources.get("GPU" if on_gpu else "CPU", 0))
         if not actors:
             raise BackboneError(f"The Ray cluster at {self._address} has no {'GPU' if on_gpu else 'CPU'} to work with.")
         self.pace = Pace(64 if on_gpu else 16, 3 * actors)  # one batch at work, one waiting, and one on its way
-        here = {
-            "num_cpus": 0,
-            "scheduling_strategy": NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False),
-        }
+        here = {"num_cpus": 0, "label_selector": {"ray.io/node-id": ray.get_runtime_context().get_node_id()}}
         self._queue = Queue(actor_options=here)
-        data = ray.data.range(1, override_num_blocks=1)
+        data = ray.data.from_items([0])
         data.context.enable_progress_bars, data.context.target_max_block_size = (
             False,
             1,
@@ -134,7 +131,7 @@ class _Worker:
 
         with tempfile.TemporaryDirectory() as folder:
             if weights is not None:
-                name, data = ray.get(weights)
+                name, data = ray.get(pickle.loads(weights))
                 Path(folder, name).write_bytes(data)
                 spec = replace(spec, weights=str(Path(folder, name)))
             self._embedder = LocalEmbedder(spec, device)

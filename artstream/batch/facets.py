@@ -42,9 +42,11 @@ class FacetLadder(nn.Module):
             h = self.down[facet](h.relu() + fades[facet] * self.branches[facet](codes[facet]).relu())
         return h
 
-    def forward(self, x: Tensor, fades: Sequence[float], weight: float, generator: torch.Generator) -> Tensor:
+    def forward(
+        self, x: Tensor, fades: Sequence[float], weight: float, noise: float, generator: torch.Generator
+    ) -> Tensor:
         """Each sample's loss."""
-        posteriors = self.encode(x)
+        posteriors = self.encode(self.data.blur(x, noise, generator))
         codes = [draw(*posterior, generator) for posterior in posteriors]
         loss = weight * self.data.error(x, self.decode(codes, fades))
         for prior, posterior, z, fade in zip(self.priors, posteriors, codes, fades, strict=True):

@@ -28,7 +28,7 @@ class MFCVAE(NeuralClusterer):
     The deepest facet trains alone at first, and so takes the strongest property that fits in its code. Each further
     stage fades in the next. Then the mixtures are placed and all trains together, for `epochs`.
     An epoch has at least 100 batches.
-    `labels_` and `predict` have one column per facet. `decoder` and `reconstruction_weight` are as in `VaDE`.
+    `labels_` and `predict` have one column per facet. The other settings are as in `VaDE`.
 
     >>> X = np.random.default_rng(0).normal(size=(200, 8)) + 6 * (np.arange(200) % 2)[:, None]
     >>> MFCVAE(2, hidden=(16, 16), stage_epochs=0.1, epochs=0.1, random_state=0).fit_predict(X).shape
@@ -45,6 +45,7 @@ class MFCVAE(NeuralClusterer):
         hidden: Sequence[int] = (256, 256),
         decoder: str = "gaussian",
         reconstruction_weight: float = 1.0,
+        noise: float = 0.6,
         stage_epochs: float = 4,
         epochs: float = 8,
         batch_size: int = 256,
@@ -57,6 +58,7 @@ class MFCVAE(NeuralClusterer):
         self.hidden = hidden
         self.decoder = decoder
         self.reconstruction_weight = reconstruction_weight
+        self.noise = noise
         self.stage_epochs = stage_epochs
         self.epochs = epochs
         self.batch_size = batch_size
@@ -74,7 +76,7 @@ class MFCVAE(NeuralClusterer):
 
     def partial_fit(self, X: ArrayLike, y: None = None) -> Self:
         """Train on these rows. After a first call, only the last stage is run."""
-        self._prepare((), ("stage_epochs", "reconstruction_weight"))
+        self._prepare((), ("stage_epochs", "reconstruction_weight", "noise"))
         counts, generator = self._counts(), self._generator()
         rows = self._tensor(checked_rows(as_matrix(self, X, learning=True), self.decoder))
         network = getattr(self, "network_", None)
@@ -108,7 +110,7 @@ class MFCVAE(NeuralClusterer):
         def loss(rows: np.ndarray) -> Tensor:
             fade = 1.0 if newest == facets - 1 else min(1.0, next(steps) / half)
             fades = [fade if facet == newest else float(facet > newest) for facet in range(facets)]
-            return network(X[rows], fades, self.reconstruction_weight, generator).mean()
+            return network(X[rows], fades, self.reconstruction_weight, self.noise, generator).mean()
 
         return train(network.parameters(), loss, lambda: self._epoch(len(X)), epochs, self.learning_rate)
 

@@ -18,16 +18,14 @@ def configure(parser: ArgumentParser) -> None:
 def run(options: Namespace) -> int:
     from artstream.pipeline import Pipeline
 
-    stream = Stream(options)
     with ExitStack() as stack:
+        stream = stack.enter_context(Stream(options))
         log = stack.enter_context(open(options.events, "a")) if options.events else None
         on_event = (lambda event: write_lines([event.line()], log)) if log else None
         choices = shared.backbone(options) | shared.settings(options)
         pipeline = stack.enter_context(Pipeline(options.state, on_event=on_event, **choices))
-        stack.enter_context(stream)
         for results in stack.enter_context(closing(pipeline.run_batches(stream.items))):
-            stream.make_way()
-            write_lines(result.line() for result in results)
+            stream.write(result.line() for result in results)
             stream.count(results, counted(pipeline.n_clusters, "cluster"))
         clusters = counted(pipeline.n_clusters, "cluster")
     state = "" if options.state == "artstream.db" else f" --state {shlex.quote(options.state)}"

@@ -8,7 +8,6 @@ from argparse import ArgumentParser, Namespace
 from contextlib import ExitStack, closing
 
 from artstream.cli import options as shared
-from artstream.cli.output import write_lines
 from artstream.cli.streaming import Stream
 
 
@@ -36,7 +35,6 @@ def run(options: Namespace) -> int:
             }
             if file is None and vector is not None:
                 line["vector"] = vector.astype(float).round(7).tolist()
-            stream.make_way()
-            write_lines([line])
+            stream.write([line])
             stream.count([result])
     return stream.finish("embedded", f"Saved in {options.output}." if options.output else "")

@@ -4,7 +4,6 @@ from argparse import ArgumentParser, Namespace
 from contextlib import closing
 
 from artstream.cli import options as shared
-from artstream.cli.output import write_lines
 from artstream.cli.streaming import Stream
 
 
@@ -21,7 +20,6 @@ def run(options: Namespace) -> int:
         closing(pipeline.predict_batches(stream.items)) as batches,
     ):
         for results in batches:
-            stream.make_way()
-            write_lines(result.line() for result in results)
+            stream.write(result.line() for result in results)
             stream.count(results)
     return stream.finish("answered")

@@ -3,11 +3,11 @@
 import sys
 import time
 from argparse import Namespace
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import chain
 from typing import Any
 
-from artstream.cli.output import counted, say
+from artstream.cli.output import counted, say, write_lines
 from artstream.errors import ArtstreamError
 from artstream.results import Result
 from artstream.sources.item import Item
@@ -25,6 +25,8 @@ class Stream:
         self._bar: Any = None
 
     def __enter__(self) -> "Stream":
+        """Only results reach stdout from here on: Ray prints its own messages there, whatever it is told."""
+        self._out, sys.stdout = sys.stdout, sys.stderr
         if sys.stderr.isatty() and not self._quiet:
             from tqdm import tqdm
 
@@ -32,14 +34,15 @@ class Stream:
         return self
 
     def __exit__(self, *_: object) -> None:
+        sys.stdout = self._out
         self._reader.stop.set()
         if self._bar is not None:
             self._bar.close()
 
-    def make_way(self) -> None:
-        """Take the bar off the line that results are about to be printed on."""
-        if self._bar is not None and sys.stdout.isatty():
+    def write(self, lines: Iterable[dict[str, Any]]) -> None:
+        if self._bar is not None and self._out.isatty():
             self._bar.clear()
+        write_lines(lines, self._out)
 
     def count(self, results: list[Result], note: str = "") -> None:
         failed, known = sum(r.error is not None for r in results), sum(r.known for r in results)

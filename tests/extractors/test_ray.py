@@ -3,7 +3,6 @@
 import json
 import os
 import signal
-import socket
 import subprocess
 import sys
 from contextlib import ExitStack, contextmanager, suppress
@@ -24,7 +23,7 @@ psutil = pytest.importorskip("psutil")  # Ray brings it
 def started(*command, **options):
     """A process in a group of its own, all of which ends with the block."""
     with subprocess.Popen(
-        [sys.executable, "-m", *map(str, command)], start_new_session=True, text=True, **options
+        [sys.executable, *map(str, command)], start_new_session=True, text=True, **options
     ) as process:
         try:
             yield process
@@ -39,13 +38,17 @@ def kill(process):
                 member.send_signal(signal.SIGKILL)
 
 
-@contextmanager
-def node(environment, *options):
-    common = ["--block", "--node-ip-address=127.0.0.1", "--object-store-memory=200000000", "--disable-usage-stats"]
-    ports = ["--min-worker-port=0", "--max-worker-port=0", "--dashboard-agent-listen-port=0"]
-    with started("ray.scripts.scripts", "start", *common, *ports, *options, env=environment, stdout=PIPE) as process:
-        assert any("block forever" in line for line in process.stdout)
-        yield process
+NODES = """
+import sys
+from ray.cluster_utils import Cluster
+cluster = Cluster()
+cluster.add_node(num_cpus=0, include_dashboard=False)
+worker = cluster.add_node(num_cpus=1)
+print(cluster.address, flush=True)
+for _ in sys.stdin:  # replace the worker node, without warning
+    cluster.remove_node(worker, allow_graceful=False)
+    worker = cluster.add_node(num_cpus=1)
+"""
 
 
 def lines_of(process, paths):
@@ -58,21 +61,18 @@ def test_a_cluster_gives_the_local_result_even_if_workers_die(cli, tmp_path, tin
     files = library(tmp_path / "photos", 40)
     picture(size=(3000, 2000)).save(files[0], compress_level=1)  # so that the first batch is the slowest
     files[5].write_text("no picture")
-    environment = os.environ | private_environment(tmp_path) | {"PYTHONUNBUFFERED": "1"}
-    with socket.create_server(("127.0.0.1", 0)) as spare:
-        address = f"127.0.0.1:{spare.getsockname()[1]}"
-    head = ["--head", f"--port={address.split(':')[1]}", "--include-dashboard=false", "--num-cpus=0"]
+    options = {"env": os.environ | private_environment(tmp_path), "stdin": PIPE, "stdout": PIPE}
     with ExitStack() as stack:
-        stack.enter_context(node(environment, *head))
-        worker = stack.enter_context(node(environment, f"--address={address}", "--num-cpus=1"))
-        command = ["artstream", "cluster", "-", "--refiner=none", "--ray", address, *tiny_flags]
-        driver = stack.enter_context(started(*command, env=environment, stdin=PIPE, stdout=PIPE))
+        nodes = stack.enter_context(started("-c", NODES, **options))
+        address = nodes.stdout.readline().strip()
+        assert address.startswith("127.0.0.1:")
+        command = ["-m", "artstream", "cluster", "-", "--refiner=none", "--ray", address, *tiny_flags]
+        driver = stack.enter_context(started(*command, **options))
         lines = lines_of(driver, files[:50])
-        [actor] = [p for p in psutil.Process(worker.pid).children(True) if "_Worker" in " ".join(p.cmdline())]
+        [actor] = [p for p in psutil.Process(nodes.pid).children(True) if "_Worker" in " ".join(p.cmdline())]
         actor.kill()
         lines += lines_of(driver, files[50:80])
-        stack.enter_context(node(environment, f"--address={address}", "--num-cpus=1"))
-        kill(worker)
+        print(file=nodes.stdin, flush=True)
         lines += lines_of(driver, files[80:])
         assert (driver.communicate(timeout=200)[0], driver.returncode) == ("", 0)
     local = cli("cluster", "photos", "--refiner=none", "--state=local.db", *tiny_flags).lines
@@ -86,13 +86,13 @@ def test_a_cluster_gives_the_local_result_even_if_workers_die(cli, tmp_path, tin
 
 def test_a_local_cluster_listens_on_loopback_alone_and_ends_with_the_run(tmp_path, tiny_flags):
     files = library(tmp_path, 2)
-    command = ["artstream", "embed", "-", "--quiet", "--ray=local", *tiny_flags]
-    with started(*command, cwd=tmp_path, stdin=PIPE, stdout=PIPE, stderr=PIPE) as driver:
+    command = ["-m", "artstream", "embed", "-", "--quiet", "--ray=local", *tiny_flags]
+    with started(*command, cwd=tmp_path, stdin=PIPE, stdout=PIPE) as driver:
         assert all("vector" in line for line in lines_of(driver, files))
         family = [psutil.Process(driver.pid), *psutil.Process(driver.pid).children(recursive=True)]
         listening = {c.laddr.ip for p in family if p.is_running() for c in p.net_connections() if c.status == "LISTEN"}
         assert listening <= {"127.0.0.1", "::ffff:127.0.0.1", "::1"}
-        assert (*driver.communicate(timeout=200), driver.returncode) == ("", "", 0)
+        assert (driver.communicate(timeout=200)[0], driver.returncode) == ("", 0)
     alive = psutil.wait_procs(family, timeout=30)[1]
     assert not [process for process in alive if process.status() != psutil.STATUS_ZOMBIE]
 
