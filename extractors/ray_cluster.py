@@ -49,9 +49,8 @@ def connected(address: str) -> Iterator[None]:
                 options |= {"include_dashboard": False, "runtime_env": {"env_vars": {"HOME": str(Path.home())}}}
                 home = resources.enter_context(tempfile.TemporaryDirectory())
                 starting.enter_context(patch.dict(os.environ, private_environment(home)))
-                starting.enter_context(
-                    patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False)
-                )  # if imported early
+                # Ray reads the loopback switch on import, which the host program may have done already.
+                starting.enter_context(patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False))
             import ray
 
             if not ray.is_initialized():

@@ -59,7 +59,7 @@ class RayEmbedder:
         self.pace = Pace(64 if on_gpu else 16, 3 * actors)  # one batch at work, one waiting, and one on its way
         here = {"num_cpus": 0, "label_selector": {"ray.io/node-id": ray.get_runtime_context().get_node_id()}}
         self._queue = Queue(actor_options=here)
-        data = ray.data.from_items([0])
+        data: Any = ray.data.from_items([0])
         data.context.enable_progress_bars, data.context.target_max_block_size = (
             False,
             1,

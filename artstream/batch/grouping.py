@@ -27,16 +27,17 @@ class Rung(NamedTuple):
         return int(self.labels.max()) + 1
 
 
-def quality(X: np.ndarray, graph: sparse.csr_array, labels: np.ndarray) -> float:
+def quality(X: np.ndarray, graph: sparse.csr_array, labels: np.ndarray, bar: float = -np.inf) -> float:
     """How good a partition of centred unit rows looks: well separated, informative, and cutting few edges.
 
     It is the logarithm of silhouette * entropy^0.6 * (share of edges uncut)^1.3, and falls steeply once too few are.
+    It is -inf where even a perfect silhouette, the costly part, would leave it under `bar`.
     """
     shares = np.bincount(labels) / len(labels)
     entropy = -(shares * np.log(shares)).sum()
     uncut = graph.data @ (np.repeat(labels, np.diff(graph.indptr)) == labels[graph.indices]) / graph.data.sum()
-    score = float(np.log(np.maximum([silhouette(X, labels), entropy, uncut], 1e-3)) @ [1.0, 0.6, 1.3])
-    return score - 100 * max(_COHESION - uncut, 0)
+    most = float(np.log(np.maximum([entropy, uncut], 1e-3)) @ [0.6, 1.3]) - 100 * max(_COHESION - uncut, 0)
+    return -np.inf if most < bar else most + float(np.log(max(silhouette(X, labels), 1e-3)))
 
 
 def silhouette(X: np.ndarray, labels: np.ndarray) -> float:
@@ -80,9 +81,10 @@ class Ladder:
         """The rung that scores best, with halves of one class joined again."""
         scores: dict[float, float] = {}
         while True:
-            for resolution, labels in self.rungs:
+            for resolution, labels in reversed(self.rungs):
                 if resolution not in scores:  # on weak features the score ties, and then very coarse is usually wrong
-                    scores[resolution] = quality(self._X, self._graph, labels) - 0.03 * min(np.log(resolution), 0) ** 2
+                    score = quality(self._X, self._graph, labels, max(scores.values(), default=-np.inf))
+                    scores[resolution] = score - 0.03 * min(np.log(resolution), 0) ** 2
             resolution, labels = max(self.rungs, key=lambda rung: scores[rung.resolution])
             if resolution < self.rungs[1].resolution or not self._extend():
                 return Rung(resolution, agglomerate(contract(self._graph, labels).toarray(), _entangled)[labels])

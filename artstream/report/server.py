@@ -70,7 +70,9 @@ class ReviewServer(ThreadingHTTPServer):
     def post(self, path: str, body: Any) -> tuple[str, bytes] | None:
         if path not in ("correct", "refine"):
             return None
-        message = {"correct": [self._correction(*entry) for entry in body]} if path == "correct" else {"refine": {}}
+        message: Any = (
+            {"correct": [self._correction(*entry) for entry in body]} if path == "correct" else {"refine": {}}
+        )
         return _JSON, json.dumps(request(str(self._journal.database.path), message)).encode()
 
     def _correction(self, verb: str, *arguments: Any) -> list[Any]:

@@ -1,6 +1,7 @@
 """Answers from a journal that change nothing in it."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
@@ -76,7 +77,7 @@ def similar(journal: Journal, vector: np.ndarray, n: int) -> list[Match]:
     if n < 0:
         raise ArtstreamError(f"n must be 0 or more, not {n}.")
     query = to_grid(vector)
-    best: list[tuple[float, int, bytes, str]] = []
+    best: list[tuple[Any, ...]] = []  # distance, number, vector and id
     for page, vectors in journal.items.pages(journal.items.last_number(), ", id"):
         distances = -(to_grid(vectors) @ query) / SCALE**2
         best = sorted(best + [(float(distances[i]), *page[i]) for i in np.argsort(distances, kind="stable")[:n]])[:n]
