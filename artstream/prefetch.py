@@ -54,7 +54,7 @@ class Prefetch(Generic[T]):
                 self._abandoned = True
                 self._changed.notify_all()
             self._pool.shutdown(cancel_futures=True)
-            self._lanes.shutdown(cancel_futures=True)
+            self._lanes.shutdown(wait=False, cancel_futures=True)  # they touch no state, and Ray may be slow to answer
 
     def _wake(self, _: object = None) -> None:
         with self._changed:

@@ -54,13 +54,13 @@ class Backbone:
         model.eval().requires_grad_(False)
         plain = spec.layer is None and vit.is_plain(model)
         self._integers: int8.Int8ViT | None = None
-        if plain and not exact and spec.name.startswith(_QUANTISED) and int8.is_worthwhile(self.device):
-            self._integers = int8.Int8ViT(model, self._mean, self._std, size)
-        else:
-            with self._explained():
+        with self._explained():
+            if plain and not exact and spec.name.startswith(_QUANTISED) and int8.is_worthwhile(self.device, size):
+                self._integers = int8.Int8ViT(model, self._mean, self._std, size)
+            else:
                 fold_norms(model, size)
-            model.to(self.device, self.dtype, memory_format=torch.channels_last)
-            self._model = partial(vit.class_token, model) if plain else partial(_features, model, spec.layer)
+                model.to(self.device, self.dtype, memory_format=torch.channels_last)
+                self._model = partial(vit.class_token, model) if plain else partial(_features, model, spec.layer)
         # A second lane on a GPU gets the next batch ready. On a processor, cores do best with a batch each.
         small = sum(values.numel() for values in model.parameters()) < _SMALL
         cores = torch.get_num_threads()

@@ -70,4 +70,4 @@ class LocalEmbedder:
         return [Embedded(v, thumbnail(p) if thumbnails else None) for v, p in zip(vectors, prepared, strict=True)]
 
     def close(self) -> None:
-        self._backbone = None
+        """There is nothing to release."""

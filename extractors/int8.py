@@ -17,10 +17,13 @@ from extractors.int8_kernels import GELU_ZERO, ZERO, Linears, Network
 from extractors.tiles import COLUMNS, GROUP, GROUP_BYTES
 
 
-def is_worthwhile(device: torch.device) -> bool:
+_LARGEST = 560  # pixels; the kernel holds a whole attention matrix, which then outgrows the cache
+
+
+def is_worthwhile(device: torch.device, size: int) -> bool:
     """With AMX, bfloat16 has several times the arithmetic that AVX2 has in bytes."""
     features = cpu_target.target_context.codegen().magic_tuple()[2].split(",")
-    return device.type == "cpu" and "+avx2" in features and not torch.cpu._is_amx_tile_supported()
+    return device.type == "cpu" and size <= _LARGEST and "+avx2" in features and not torch.cpu._is_amx_tile_supported()
 
 
 class Int8ViT:

@@ -44,6 +44,8 @@ def connected(address: str) -> Iterator[None]:
             os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
             resources.callback(os.environ.pop, "RAY_USAGE_STATS_ENABLED", None)
         with ExitStack() as starting:
+            # Or a thread that outlives the connection would start a cluster of its own, with Ray's defaults.
+            starting.enter_context(patch.dict(os.environ, RAY_ENABLE_AUTO_CONNECT="0"))
             options = dict(_QUIET)
             if address == "local":
                 options |= {"include_dashboard": False, "runtime_env": {"env_vars": {"HOME": str(Path.home())}}}

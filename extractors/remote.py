@@ -39,7 +39,7 @@ class RayEmbedder:
 
     def load(self) -> None:
         with self._lock:
-            if self._queue is None:
+            if self._queue is None and self._failure is None:
                 self._start()
 
     def _start(self) -> None:
@@ -98,7 +98,10 @@ class RayEmbedder:
     def finish(self, prepared: list[Any], *, thumbnails: bool, in_lane: bool) -> list[Embedded]:
         number = next(self._numbers)
         future = self._waiting[number] = Future()
-        self._queue.put(pickle.dumps((number, prepared, thumbnails)))
+        message = pickle.dumps((number, prepared, thumbnails))
+        with self._lock:
+            if self._failure is None:
+                self._queue.put(message)
         delivered, waited = self._delivered, 0
         while not wait([future], 1).done:
             delivered, waited = self._delivered, (waited + 1) * (delivered == self._delivered)
@@ -111,6 +114,8 @@ class RayEmbedder:
         return future.result()
 
     def close(self) -> None:
+        with self._lock:
+            self._failure = BackboneError("The connection to Ray is closed.")
         self._resources.close()
 
 

@@ -40,7 +40,7 @@ def test_the_default_agrees_with_plain_timm_whatever_the_batch():
 
 def test_eight_bit_sums_cannot_overflow():
     """Inputs that line up with a row of weights are the worst case for sums kept in 16 bits."""
-    if not int8.is_worthwhile(torch.device("cpu")):
+    if not int8.is_worthwhile(torch.device("cpu"), 154):
         pytest.skip("this processor does not use the 8-bit path")
     random = np.random.default_rng(0)
     weight = np.vstack([np.ones((1, 256)), -np.ones((1, 256)), np.eye(2, 256), random.standard_t(2, (44, 256))])
