@@ -117,6 +117,8 @@ def _load(spec: BackboneSpec, seed: int = 0) -> tuple[Any, int]:
                 config = timm.models.PretrainedCfg(**described.pretrained_cfg)
             if size is not None and config.fixed_input_size:
                 options["img_size"] = size
+            if spec.name.startswith(_QUANTISED) and not spec.weights:
+                options["weight_init"] = "skip"  # a tenth of a second, on values that are then replaced
             return timm.create_model(spec.name, **options), size or config.input_size[-1]
     except Exception as error:  # the hub, safetensors and torch each raise their own kinds
         if spec.weights:

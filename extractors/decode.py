@@ -95,7 +95,7 @@ def detach(image: Image.Image) -> Image.Image:
 def thumbnail(pixels: np.ndarray, side: int = THUMBNAIL_SIDE) -> bytes:
     """A small JPEG of a decoded picture."""
     image, out = Image.fromarray(pixels), io.BytesIO()
-    image.thumbnail((side, side))
+    image.thumbnail((side, side), Image.Resampling.HAMMING)
     image.save(out, "JPEG", quality=75)
     return out.getvalue()
 

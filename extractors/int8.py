@@ -16,7 +16,6 @@ from extractors import int8_kernels
 from extractors.int8_kernels import GELU_ZERO, ZERO, Linears, Network
 from extractors.tiles import COLUMNS, GROUP, GROUP_BYTES
 
-
 _LARGEST = 560  # pixels; the kernel holds a whole attention matrix, which then outgrows the cache
 
 

@@ -39,14 +39,17 @@ def art(options: argparse.Namespace) -> None:
 
 
 def variants(options: argparse.Namespace) -> None:
-    """artlib has these in Python only. It adds alpha to a distance in the sphere's rule, so alpha is kept tiny."""
+    """artlib has these in Python only. It adds alpha to a distance in the sphere's rule, so alpha is kept tiny.
+
+    Vigilance is set just off a pair's own match, where rounding would decide.
+    """
     import artlib
 
     for X in (RANDOM.random((1500, 8)), to_cube(next(vectors(options, 600)))):
         gaps = np.sort(cdist(X[:300], X[:300], "cityblock") / X.shape[1], axis=1)[:, 1]
-        upper, lower, radius = 1 - np.median(gaps), 1 - np.quantile(gaps, 0.8), X.shape[1] ** 0.5 * 1.25
+        upper, lower, radius = *(1 + 1e-7 - np.quantile(gaps, [0.5, 0.8])), X.shape[1] ** 0.5 * 1.25
         pairs = (
-            (HypersphereART(upper, 1e-12, radius=radius), artlib.HypersphereART(upper, 1e-12, 1.0, radius), X),
+            (HypersphereART(upper, 1e-9, radius=radius), artlib.HypersphereART(upper, 1e-9, 1.0, radius), X),
             (
                 DualVigilanceART(upper, lower),
                 artlib.DualVigilanceART(artlib.FuzzyART(upper, 1e-3, 1.0), lower),

@@ -25,7 +25,11 @@ def images(options: argparse.Namespace) -> None:
 
     model = plain_model()
     cases = (
-        ("JPEG files", None, (("balanced", 1500), ("fast", 6000), ("accurate", 256))),
+        (
+            "JPEG files",
+            None,
+            (("balanced", 1500), ("balanced", 100), ("fast", 6000), ("fast", 24_000), ("accurate", 256)),
+        ),
         ("12-megapixel JPEGs", (4000, 3000), (("balanced", 240),)),
     )
     for title, size, presets in cases:
@@ -33,7 +37,7 @@ def images(options: argparse.Namespace) -> None:
         plain_embed(files[:4], model)
         peer = max(48 / seconds(partial(plain_embed, files[:48], model, workers)) for workers in (0, 2))
         for preset, count in presets:
-            with Pipeline(options.scratch / f"{title}{preset}.db", preset=preset) as pipeline:
+            with Pipeline(options.scratch / f"{title}{preset}{count}.db", preset=preset) as pipeline:
                 pipeline.load_backbone()
                 total = seconds(partial(list, pipeline.run(files[:count])))
             row(f"{count} {title}, {preset} / timm loop", count / total, peer)

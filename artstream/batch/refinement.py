@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pkgutil import resolve_name
 
 import numpy as np
-from scipy import optimize
+import scipy
 
 from artstream.batch.arrays import compact, crosstab, nearest_row
 from artstream.batch.grouping import quality
@@ -56,7 +56,7 @@ def judge(proposal: Proposal, labels: np.ndarray, refined: np.ndarray, pairs: Pa
 def _renumbered(new: np.ndarray, old: np.ndarray) -> np.ndarray:
     """New clusters take the numbers of the old ones that they overlap most, so that the two can be mixed."""
     numbers = np.arange(new.max() + 1) + old.max() + 1
-    rows, columns = optimize.linear_sum_assignment(crosstab(new, old), maximize=True)
+    rows, columns = scipy.optimize.linear_sum_assignment(crosstab(new, old), maximize=True)
     numbers[rows] = columns
     return numbers[new]
 
