@@ -9,7 +9,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin, ClusterMixin
 from sklearn.utils.multiclass import check_classification_targets, unique_labels
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d
 
-from artstream.online import art_kernels
+from artstream.online import art_kernels, plane_kernel
 from artstream.online.validation import as_matrix, check_range, check_rule, count_outside, unfit
 
 
@@ -54,7 +54,10 @@ class _BoxLearner(BaseEstimator):
     def _choose(self, X: ArrayLike) -> np.ndarray:
         if not hasattr(self, "boxes_"):
             check_is_fitted(self, "boxes_")
-        return art_kernels.choose(self.boxes_, self.n_categories_, self._in_unit_cube(X), float(self.alpha))
+        rows = self._in_unit_cube(X)
+        if rows.shape[1] == 2 and len(rows) >= 64:
+            return plane_kernel.choose(self.weights_, rows, float(self.alpha))
+        return art_kernels.choose(self.boxes_, self.n_categories_, rows, float(self.alpha))
 
     def set_params(self, **params: Any) -> Self:
         super().set_params(**params)

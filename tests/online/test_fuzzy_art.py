@@ -37,7 +37,7 @@ def test_equals_the_reference_however_the_stream_is_split(width, vigilance, beta
     parts = np.split(X, np.unique(random.integers(1, len(X), 40)))
     assert np.array_equal(np.concatenate([model.partial_fit(part).labels_ for part in parts]), labels)
     assert np.allclose(model.weights_, weights)
-    Q = random.random((50, width))
+    Q = np.vstack([random.random((200, width)), np.eye(2, width)])
     choices = np.minimum(np.hstack([Q, 1 - Q])[:, None], weights).sum(axis=2) / (1e-3 + weights.sum(axis=1))
     assert np.array_equal(model.predict(Q), choices.argmax(axis=1))
 
