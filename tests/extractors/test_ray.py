@@ -51,6 +51,13 @@ for _ in sys.stdin:  # replace the worker node, without warning
 """
 
 
+def ask(processes, question):
+    """Ray starts and ends helper processes all the time."""
+    for process in processes:
+        with suppress(psutil.Error):
+            yield process, getattr(process, question)()
+
+
 def lines_of(process, paths):
     process.stdin.write("".join(f"{path}\n" for path in paths))
     process.stdin.flush()
@@ -69,7 +76,9 @@ def test_a_cluster_gives_the_local_result_even_if_workers_die(cli, tmp_path, tin
         command = ["-m", "artstream", "cluster", "-", "--refiner=none", "--ray", address, *tiny_flags]
         driver = stack.enter_context(started(*command, **options))
         lines = lines_of(driver, files[:50])
-        [actor] = [p for p in psutil.Process(nodes.pid).children(True) if "_Worker" in " ".join(p.cmdline())]
+        [actor] = [
+            p for p, words in ask(psutil.Process(nodes.pid).children(True), "cmdline") if "_Worker" in str(words)
+        ]
         actor.kill()
         lines += lines_of(driver, files[50:80])
         print(file=nodes.stdin, flush=True)
@@ -90,11 +99,10 @@ def test_a_local_cluster_listens_on_loopback_alone_and_ends_with_the_run(tmp_pat
     with started(*command, cwd=tmp_path, stdin=PIPE, stdout=PIPE) as driver:
         assert all("vector" in line for line in lines_of(driver, files))
         family = [psutil.Process(driver.pid), *psutil.Process(driver.pid).children(recursive=True)]
-        listening = {c.laddr.ip for p in family if p.is_running() for c in p.net_connections() if c.status == "LISTEN"}
-        assert listening <= {"127.0.0.1", "::ffff:127.0.0.1", "::1"}
+        listening = {c.laddr.ip for _, own in ask(family, "net_connections") for c in own if c.status == "LISTEN"}
+        assert set() < listening <= {"127.0.0.1", "::ffff:127.0.0.1", "::1"}
         assert (driver.communicate(timeout=200)[0], driver.returncode) == ("", 0)
-    alive = psutil.wait_procs(family, timeout=30)[1]
-    assert not [process for process in alive if process.status() != psutil.STATUS_ZOMBIE]
+    assert {status for _, status in ask(psutil.wait_procs(family, timeout=30)[1], "status")} <= {psutil.STATUS_ZOMBIE}
 
 
 def test_a_client_address_is_refused(cli):
