@@ -15,6 +15,7 @@ from artstream.batch.proposal import Proposal
 from artstream.batch.refinement import on_sample
 from artstream.online.validation import check_count, check_range, seeded
 
+_MOST_CLUSTERS = 256  # the covariances grow with the cube of the count
 _FLOOR = 0.01  # of the features' variance, for a component's in any direction; without one the objective has no bottom
 
 
@@ -82,6 +83,7 @@ class LatentAffinity(PairwiseClusterer):
         self.random_state = random_state
 
     def fit(self, X: ArrayLike, y: None = None) -> Self:
+        check_range("n_clusters", self.n_clusters, 1, _MOST_CLUSTERS)
         check_count("max_iter", self.max_iter, 0)
         check_range("bandwidth", 1 if self.bandwidth is None else self.bandwidth, 0, open_low=True)
         L = self._normalised(self._pairs(X))
@@ -118,8 +120,7 @@ class LatentAffinity(PairwiseClusterer):
 
 def refiner(proposal: Proposal, labels: np.ndarray, _: Pairs, random: np.random.Generator) -> np.ndarray:
     """The affinities are the neighbour graph's, since in hundreds of dimensions Gaussian ones are nearly all alike."""
-    count = int(labels.max()) + 1
+    if (count := int(labels.max()) + 1) > _MOST_CLUSTERS:
+        return labels
     model = LatentAffinity(count, precomputed=True, max_iter=5, random_state=random.integers(2**31))
-    return on_sample(
-        proposal.space, max(2048, count), random, lambda X: model.fit_predict(neighbour_graph(X, 15).toarray())
-    )
+    return on_sample(proposal.space, 2048, random, lambda X: model.fit_predict(neighbour_graph(X, 15).toarray()))

@@ -153,6 +153,19 @@ def test_refinement_is_reproducible_and_runs_once(refiner):
     assert first.refine().engine_.model.refinements == {"accepted": 1, "discarded": 0, "last": "accepted"}
 
 
+@pytest.mark.parametrize("order", ["late", "early", "shuffled"])
+def test_a_small_class_beside_a_large_one_appears_or_one_correction_frees_it(order):
+    X, y = blobs(2, [1000, 20], noise=0.05, shuffle=order == "shuffled")
+    X[y == 1, 0] += 1.5
+    X, y = (X[::-1], y[::-1]) if order == "early" else (X, y)
+    model, (a, b) = plain().fit(X), (int(np.argmax(y == kind)) for kind in (0, 1))
+    if model.labels_[a] == model.labels_[b]:
+        model.separate(a, b).refine()
+    labels = model.predict(X)
+    assert np.mean(labels[y == 1] == labels[b]) > 0.9
+    assert np.mean(labels[y == 0] == labels[b]) < 0.01
+
+
 def diverge(*_):
     raise FloatingPointError
 
