@@ -60,10 +60,8 @@ class RayEmbedder:
         here = {"num_cpus": 0, "label_selector": {"ray.io/node-id": ray.get_runtime_context().get_node_id()}}
         self._queue = Queue(actor_options=here)
         data: Any = ray.data.from_items([0])
-        data.context.enable_progress_bars, data.context.target_max_block_size = (
-            False,
-            1,
-        )  # so no batch waits for another
+        data.context.enable_progress_bars = False
+        data.context.target_max_block_size = 1  # so that no batch waits for another
         logging.getLogger("ray.data").setLevel(logging.CRITICAL)
         data = data.map_batches(_source, fn_args=(self._queue,), batch_size=None, **here).map_batches(
             _Worker,
