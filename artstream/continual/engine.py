@@ -158,10 +158,8 @@ class Engine:
         if refining:
             model.refined_at = model.seen
         vectors, blended = memory.vectors[order], memory.blended(order)
-        corrected, centroids = (
-            (answers, confirmed[order], witnessed),
-            model.categories.centroids()[0].astype(np.float32),
-        )
+        corrected = answers, confirmed[order], witnessed
+        centroids = model.categories.centroids()[0].astype(np.float32)
         return Task(model.settings, model.seen, refining, rows, vectors, blended, *corrected, centroids)
 
     def _adopt(self, outcome: Outcome) -> None:
