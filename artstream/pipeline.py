@@ -29,7 +29,6 @@ from artstream.store.space import Space, choose_backbone
 from artstream.store.summary import Event
 from extractors import BackboneSpec
 from extractors.embedder import Embedder, LocalEmbedder
-from extractors.remote import RayEmbedder
 
 Cluster = int | str
 """A cluster's id or its name."""
@@ -73,7 +72,13 @@ class Pipeline:
             self._resources.callback(self._database.close)
             given = {"name": backbone, "size": size, "layer": layer, "weights": weights}
             spec = choose_backbone(self._database, preset, given)
-            self._embedder: Embedder = RayEmbedder(spec, device, ray) if ray else LocalEmbedder(spec, device)
+            self._embedder: Embedder
+            if ray:
+                from extractors.remote import RayEmbedder
+
+                self._embedder = RayEmbedder(spec, device, ray)
+            else:
+                self._embedder = LocalEmbedder(spec, device)
             self._resources.callback(self._embedder.close)
             self._space = Space(self._database)
             executor = self._resources.enter_context(ThreadPoolExecutor(1, "artstream-regroup")) if background else None

@@ -1,4 +1,4 @@
-"""Batch norms folded into the convolutions before them, which spares a small network a third of its time."""
+"""Batch norms folded into the convolutions before them, which spares a pass over every activation."""
 
 from itertools import pairwise
 

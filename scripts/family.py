@@ -10,6 +10,7 @@ python scripts/family.py refiners FEATURES.npz...
 import argparse
 import json
 import time
+from functools import partial
 from pathlib import Path
 from pkgutil import resolve_name
 
@@ -132,7 +133,7 @@ def refiners(options: argparse.Namespace, seed: int) -> dict[str, float]:
         X, y = unit(X[rows].astype("f4")), y[rows]
         centroids = StreamClusterer(refiner="none", memory=64).partial_fit(X).engine_.model.categories.centroids()[0]
         proposal = propose(centred := X - X.mean(axis=0), axes_for(centred), random)
-        proposal.categories, start = nearest_row(X * SCALE, centroids), proposal.labels
+        proposal.categories, start = partial(nearest_row, X * SCALE, centroids), proposal.labels
         scores[f"none {path.stem} ACC"], nothing = accuracy(y, start), Pairs(np.empty((0, 2), int), np.empty(0))
         for name in REFINERS:
             resolve_name(REFINERS[name])

@@ -12,7 +12,7 @@ from artstream.batch.arrays import compact
 from artstream.batch.pairs import Pairs
 from artstream.batch.pairwise import PairwiseClusterer
 from artstream.batch.proposal import Proposal
-from artstream.batch.refinement import on_sample
+from artstream.batch.refinement import PAIRED_ROWS, on_sample
 
 
 class Agglomerative(PairwiseClusterer):
@@ -43,7 +43,7 @@ class Agglomerative(PairwiseClusterer):
 
 def _refiner(linkage: str, proposal: Proposal, labels: np.ndarray, _: Pairs, random: np.random.Generator) -> np.ndarray:
     count = int(labels.max()) + 1
-    return on_sample(proposal.space, max(4096, count), random, Agglomerative(count, linkage=linkage).fit_predict)
+    return on_sample(proposal.space, max(PAIRED_ROWS, count), random, Agglomerative(count, linkage=linkage).fit_predict)
 
 
 single, complete, average, centroid, ward = (

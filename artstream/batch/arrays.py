@@ -33,9 +33,13 @@ def crosstab(a: np.ndarray, b: np.ndarray, weights: np.ndarray | None = None) ->
     return np.bincount(a * columns + b, weights, minlength=rows * columns).reshape(rows, columns)
 
 
+def half_norms(X: np.ndarray) -> np.ndarray:
+    return np.einsum("ij,ij->i", X, X) / 2
+
+
 def nearest_row(X: np.ndarray, rows: np.ndarray) -> np.ndarray:
     """For each row of X, the number of the nearest of `rows`."""
-    halves = np.einsum("ij,ij->i", rows, rows) / 2
+    halves = half_norms(rows)
     return np.concatenate([(X[at : at + 1024] @ rows.T - halves).argmax(axis=1) for at in range(0, len(X), 1024)])
 
 

@@ -14,9 +14,7 @@ from artstream.batch.arrays import means
 from artstream.batch.medians import KMedians, KMedoids
 from artstream.batch.pairs import Pairs
 from artstream.batch.proposal import Proposal
-from artstream.batch.refinement import Refiner, on_sample
-
-_MOST = 4096  # rows for the methods that hold all pairs
+from artstream.batch.refinement import PAIRED_ROWS, Refiner, on_sample
 
 
 def _refiner(method: Callable[[Proposal, np.ndarray, int], np.ndarray]) -> Refiner:
@@ -82,7 +80,7 @@ def _nearest_count(
         runs = candidates(euclidean_distances(rows))
         return min(runs, key=lambda labels: (abs(labels.max() + 1 - count), np.sum(labels < 0)))
 
-    return on_sample(proposal.space, _MOST, np.random.default_rng(seed), group)
+    return on_sample(proposal.space, PAIRED_ROWS, np.random.default_rng(seed), group)
 
 
 @_refiner

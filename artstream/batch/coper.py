@@ -56,6 +56,8 @@ class COPER(NeuralClusterer):
     True
     """
 
+    network_: _Network
+
     def __init__(
         self,
         n_clusters: int = 10,
@@ -101,10 +103,11 @@ class COPER(NeuralClusterer):
         """Train on these rows. After a first call, only the last stage is run."""
         self._prepare(("n_clusters",), ("pretrain_epochs", "noise", "threshold", "permutation_weight"))
         views = [self._tensor(view) for view in as_views(self, X, np.float32, learning=True)]
-        check_enough(len(views[0]), 2 if hasattr(self, "network_") else max(self.n_clusters, 2))
+        fresh = not hasattr(self, "network_")
+        check_enough(len(views[0]), max(self.n_clusters, 2) if fresh else 2)
         generator, count = self._generator(), max(self.n_clusters - 1, 1)
-        fresh = _Network(views, [*self.hidden, self.latent or max(24, self.n_clusters)], self.n_clusters, generator)
-        network = getattr(self, "network_", fresh)
+        widths = [*self.hidden, self.latent or max(24, self.n_clusters)]
+        network = _Network(views, widths, self.n_clusters, generator) if fresh else self.network_
 
         def stage(epochs: float, labelling: Callable[[np.ndarray, list[Tensor]], Tensor | float]) -> float:
             def loss(rows: np.ndarray) -> Tensor:
@@ -117,7 +120,7 @@ class COPER(NeuralClusterer):
             network.eval()
             return late
 
-        if network is fresh:
+        if fresh:
             stage(self.pretrain_epochs, lambda *_: 0.0)
             labels = self._tensor(
                 starting_labels([view.cpu().numpy() for view in views], self.n_clusters, self.random_)
@@ -127,7 +130,7 @@ class COPER(NeuralClusterer):
                 lambda rows, Hs: self._cross_entropy(network, Hs, [labels[rows]] * len(Hs)),
             )
         self.loss_ = stage(self.epochs, lambda _, embeddings: self._self_labelling(network, embeddings, count))
-        self.network_: _Network = network
+        self.network_ = network
         self.labels_ = self.predict(X)
         return self
 

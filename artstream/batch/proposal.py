@@ -1,5 +1,6 @@
 """From a matrix of unit vectors to proposed clusters: the graph method, whole."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -25,8 +26,8 @@ class Proposal:
     graph: sparse.csr_array
     ladder: Ladder
     labels: np.ndarray
-    categories: np.ndarray | None = None
-    """Each row's nearest category, where rows come from a stream."""
+    categories: Callable[[], np.ndarray] | None = None
+    """Finds each row's nearest category, where rows come from a stream."""
 
 
 def propose(

@@ -14,6 +14,7 @@ from artstream.batch.proposal import Proposal
 from artstream.batch.refiners import REFINERS
 
 MIN_ROWS = 256
+PAIRED_ROWS = 4096  # for the refiners that hold all pairs
 ACCEPTED = "accepted"
 
 Refiner = Callable[[Proposal, np.ndarray, Pairs, np.random.Generator], np.ndarray]

@@ -115,7 +115,7 @@ def _floor(D: np.ndarray) -> float:
 def refiner(proposal: Proposal, labels: np.ndarray, _: Pairs, random: np.random.Generator) -> np.ndarray:
     """Groups the categories' centroids, from the clusters that most of their rows are in."""
     count = int(labels.max()) + 1
-    if proposal.categories is None or (categories := compact(proposal.categories)).max() < count:
+    if proposal.categories is None or (categories := compact(proposal.categories())).max() < count:
         return labels
     model = ScaledAffinity(count, init=crosstab(categories, labels).argmax(axis=1), random_state=random.integers(2**31))
     return model.fit_predict(unit(means(proposal.space, categories)))[categories]

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from artstream.continual.grid import SCALE, gaps, half_norms
+from artstream.batch.arrays import half_norms
+from artstream.continual.grid import SCALE, gaps
 from artstream.continual.memory import NONE, Memory
 from artstream.continual.readout import Readout
 

@@ -5,7 +5,6 @@ from typing import ClassVar
 
 import numpy as np
 
-from artstream.continual import settings
 from artstream.continual.grid import SCALE, gaps
 from artstream.online import art_kernels, hypersphere_kernels, kmeans_kernels
 
@@ -163,4 +162,3 @@ class KMeansCategories:
 
 
 Categories = ArtCategories | KMeansCategories
-LEARNERS: dict[str, type[Categories]] = {name: globals()[kind] for name, kind in settings.LEARNERS.items()}

@@ -6,6 +6,8 @@ that float32 sums their products exactly in any order, and an item's answer neve
 
 import numpy as np
 
+from artstream.batch.arrays import half_norms
+
 SCALE = 4000
 """Its square is under 2^24, with room for rounding."""
 
@@ -25,10 +27,6 @@ def to_stored(X: np.ndarray) -> np.ndarray:
 
 def to_grid(stored: np.ndarray) -> np.ndarray:
     return np.rint(stored.astype(np.float32) * SCALE) + np.float32(0)  # adding zero turns -0.0 into 0.0
-
-
-def half_norms(G: np.ndarray) -> np.ndarray:
-    return np.einsum("ij,ij->i", G, G) / 2
 
 
 def least_gap(G: np.ndarray, others: np.ndarray, halves: np.ndarray) -> np.ndarray:

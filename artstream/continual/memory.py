@@ -4,8 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from artstream.batch.arrays import rank_within
-from artstream.continual.grid import half_norms
+from artstream.batch.arrays import half_norms, rank_within
 
 NONE = -1
 _FLOOR = 40  # rows that every cluster keeps, however rare it has become

@@ -3,18 +3,19 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
+from pkgutil import resolve_name
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from artstream.batch.arrays import compact
-from artstream.continual.categories import LEARNERS, Categories
+from artstream.batch.arrays import compact, half_norms
+from artstream.continual.categories import Categories
 from artstream.continual.corrections import Closure, Correction, node_of
-from artstream.continual.grid import gaps, half_norms, least_gap
+from artstream.continual.grid import gaps, least_gap
 from artstream.continual.identity import Change, Ids
 from artstream.continual.memory import NONE, Memory
 from artstream.continual.readout import Lens, Reading, Readout
-from artstream.continual.settings import Settings
+from artstream.continual.settings import LEARNERS, Settings
 from artstream.errors import ArtstreamError
 
 CHUNK = 512
@@ -64,7 +65,7 @@ class Model:
 
     @classmethod
     def empty(cls, settings: Settings, width: int) -> "Model":
-        categories = LEARNERS[settings.learner].empty(width, settings.vigilance)
+        categories = resolve_name(LEARNERS[settings.learner]).empty(width, settings.vigilance)
         return cls(settings, categories, Memory.empty(width), np.empty((0, width), np.float32))
 
     @property

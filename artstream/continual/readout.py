@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from artstream.batch.arrays import compact, means
+from artstream.batch.arrays import compact, half_norms, means
 from artstream.batch.metric import whitening
-from artstream.continual.grid import SCALE, half_norms
+from artstream.continual.grid import SCALE
 from artstream.continual.memory import NONE
 
 _MIN_SPREAD = 0.005  # squared distance; closer than this is the same picture to any backbone

@@ -1,6 +1,7 @@
 """One regrouping: a pure function from a copy of the memory to new labels, so that it can run in the background."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -84,7 +85,7 @@ def regroup(task: Task) -> Outcome:
         if len(answers):
             labels = steer(labels, pieces, proposal.graph, space, answers, confirmed)
         if task.refining:
-            proposal.categories = nearest_row(G, task.centroids) if len(task.centroids) else None
+            proposal.categories = partial(nearest_row, G, task.centroids) if len(task.centroids) else None
             pairs = Pairs(answers[:, :2], answers[:, 2].astype(float))
             refined, verdict = refine(settings.refiner, proposal, labels, pairs, random, guard=settings.guard)
             labels = np.where(confirmed == NONE, refined, labels)

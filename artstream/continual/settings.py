@@ -8,12 +8,12 @@ from artstream.batch.refiners import REFINERS
 from artstream.errors import ArtstreamError
 
 LEARNERS = {
-    "fuzzy-art": "ArtCategories",
-    "dual-vigilance": "DualVigilanceCategories",
-    "hypersphere": "HypersphereCategories",
-    "kmeans": "KMeansCategories",
+    "fuzzy-art": "artstream.continual.categories:ArtCategories",
+    "dual-vigilance": "artstream.continual.categories:DualVigilanceCategories",
+    "hypersphere": "artstream.continual.categories:HypersphereCategories",
+    "kmeans": "artstream.continual.categories:KMeansCategories",
 }
-"""Classes in `categories`, by name so that `--help` need not load them."""
+"""Each is `module:class`, as with the refiners, so that `--help` need not load them."""
 
 
 @dataclass(frozen=True)

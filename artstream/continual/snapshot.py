@@ -1,19 +1,19 @@
 """A model as named arrays and plain values, and back. Restoring builds only the classes named here."""
 
 from dataclasses import fields, is_dataclass
+from pkgutil import resolve_name
 from typing import Any
 
 import numpy as np
 
-from artstream.continual.categories import LEARNERS
 from artstream.continual.corrections import Correction
 from artstream.continual.identity import Ids
 from artstream.continual.memory import Memory
 from artstream.continual.model import Model
 from artstream.continual.readout import Lens, Readout
-from artstream.continual.settings import Settings
+from artstream.continual.settings import LEARNERS, Settings
 
-_CLASSES = (*LEARNERS.values(), Correction, Ids, Lens, Memory, Model, Readout, Settings)
+_CLASSES = (*map(resolve_name, LEARNERS.values()), Correction, Ids, Lens, Memory, Model, Readout, Settings)
 
 
 def export(model: Model) -> tuple[Any, dict[str, np.ndarray]]:

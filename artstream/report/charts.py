@@ -10,10 +10,10 @@ from artstream.report.census import Census, distinct, ranked
 _POINTS, _BINS = 1500, 80
 
 
-def lay_out(census: Census) -> dict[int, np.ndarray]:
+def lay_out(census: Census, groups: dict[int, np.ndarray]) -> dict[int, np.ndarray]:
     """t-SNE positions by item number, for an even sample and each cluster's most typical items."""
     items = distinct(census.items)
-    typical = [ranked(group, "typical")[:2] for group in list(census.by_cluster().values())[: _POINTS // 3]]
+    typical = [ranked(group, "typical")[:2] for group in list(groups.values())[: _POINTS // 3]]
     items = distinct(np.concatenate([*typical, np.random.default_rng(0).permutation(items)[:_POINTS]]))[:_POINTS]
     if len(items) < 4:
         return {}

@@ -70,8 +70,8 @@ class Pages:
         return groups, {id: Label(id, self._census.names.get(id), len(items)) for id, items in groups.items()}
 
     def _render(self, template: str, labels: dict[int, Label], **values: Any) -> bytes:
-        info = self._pipeline.info()
-        shared = {"live": self._live, "labels": labels, "info": info, "state": os.path.basename(info["state"] or "")}
+        state = os.path.basename(self._census.journal.database.path or "")
+        shared = {"live": self._live, "labels": labels, "state": state}
         return (
             TEMPLATES.get_template(template)
             .render(shared | values, version=self._version)
@@ -100,10 +100,11 @@ class Pages:
         return self._render(
             "overview.html",
             labels,
+            info=self._pipeline.info(),
             total=len(items),
             cards=cards,
             across=max(each, 3),
-            map=self._map(),
+            map=self._map(groups),
             timeline=self._timeline(groups),
             tree=self._tree(groups),
             novel=self._pictures(novel["number"]),
@@ -114,11 +115,11 @@ class Pages:
             failed=len(failures),
         )
 
-    def _map(self) -> dict[int, tuple[str, np.ndarray | None]]:
+    def _map(self, groups: dict[int, np.ndarray]) -> dict[int, tuple[str, np.ndarray | None]]:
         """For each cluster, a path of its dots, and where its label goes. Dots stay put until the stream has grown."""
         items = self._census.items
         if len(items) > 1.25 * self._laid_out:
-            self._layout, self._laid_out = charts.lay_out(self._census), len(items)
+            self._layout, self._laid_out = charts.lay_out(self._census, groups), len(items)
         shown, result = items[np.isin(items["number"], list(self._layout))], {}
         ids, sizes = np.unique(shown["cluster"], return_counts=True)
         for rank, id in enumerate(ids[np.argsort(-sizes, kind="stable")].tolist()):

@@ -82,9 +82,7 @@ class _Session:
         return {"correction": "forget"}
 
     def _row(self, given: Any) -> int:
-        row = self._items.row_of(self._items.find(given, self._folder))
-        assert row is not None
-        return row
+        return self._items.find_row(given, self._folder)
 
     def _cluster(self, given: Any) -> int:
         """A cluster's id, or its name."""

@@ -116,6 +116,11 @@ class Items:
                 return id
         raise ArtstreamError(f"There is no item {text!r}.")
 
+    def find_row(self, given: Any, folder: str) -> int:
+        row = self.row_of(self.find(given, folder))
+        assert row is not None
+        return row
+
     def number_of(self, id: Id) -> int | None:
         found = self._db.one("SELECT number FROM items WHERE id = ?", encode(id))
         return found and found[0]

@@ -56,10 +56,9 @@ def export(journal: Journal) -> Iterator[tuple[Result, Stored]]:
 
 def vector_of(journal: Journal, given: Id, folder: str) -> np.ndarray:
     try:
-        row = journal.items.row_of(journal.items.find(given, folder))
+        row = journal.items.find_row(given, folder)
     except ArtstreamError:
         raise ArtstreamError(f"There is no file and no item called {given!r}.") from None
-    assert row is not None
     return journal.items.vectors([row])[0]
 
 
