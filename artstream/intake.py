@@ -161,7 +161,7 @@ def _own_copy(image: Any) -> Any:
         image = np.moveaxis(image, 0, -1) if image.ndim == 3 else image
     try:
         array = np.array(image, order="C")
-    except (ValueError, TypeError):
+    except ValueError, TypeError:
         array = np.array(None)
     if array.dtype.kind not in "biuf" or array.ndim not in (1, 2, 3):
         raise PictureError(f"a {type(image).__name__} of shape {array.shape} is neither a picture nor a vector")

@@ -101,7 +101,7 @@ class Pipeline:
         for batch in self.run_batches(images, refine=refine):
             yield from batch
 
-    def run_batches(self, images: Any, *, refine: bool = True) -> Generator[list[Result], None, None]:
+    def run_batches(self, images: Any, *, refine: bool = True) -> Generator[list[Result]]:
         """As `run`, giving the results that are ready together."""
         for batch in self._arrivals(images):
             yield self._learn(batch)
@@ -115,7 +115,7 @@ class Pipeline:
         self._intake.embed(batch)
         return self._learn(batch)[0]
 
-    def _arrivals(self, images: Any) -> Generator[list[Arrival], None, None]:
+    def _arrivals(self, images: Any) -> Generator[list[Arrival]]:
         self._journal.items.look_again()
         jobs, finish = map(self._intake.begin, Reader().read(images)), partial(self._intake.embed, in_lane=True)
         return Prefetch(jobs, finish, lambda: self._embedder.pace).batches()
@@ -142,12 +142,12 @@ class Pipeline:
         for batch in self.predict_batches(images):
             yield from batch
 
-    def predict_batches(self, images: Any) -> Generator[list[Result], None, None]:
+    def predict_batches(self, images: Any) -> Generator[list[Result]]:
         for batch in self._arrivals(images):
             self._space.admit(batch, self._embedder.spec, learning=False)
             yield lookup.predict(self.journal(), batch)
 
-    def embed(self, images: Any) -> Generator[tuple[Result, np.ndarray | None], None, None]:
+    def embed(self, images: Any) -> Generator[tuple[Result, np.ndarray | None]]:
         """Each input's id, metadata or error, with its unit vector in float16. Nothing is learned or stored."""
         for batch in self._arrivals(images):
             lookup.fill_vectors(self._journal, batch)

@@ -5,14 +5,13 @@ import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from extractors.embedder import Pace
 
-T = TypeVar("T")
 _QUICK_BATCH = 2048
 _SLOW_AHEAD = 1024  # finished early, so that the backbone has work while the learner regroups
-_WORKERS = min(16, os.cpu_count() or 1)
+_WORKERS = min(16, os.process_cpu_count() or 1)
 
 
 class _Batch(NamedTuple):
@@ -21,7 +20,7 @@ class _Batch(NamedTuple):
     slow: int
 
 
-class Prefetch(Generic[T]):
+class Prefetch[T]:
     """Jobs become batches of results, in order. If `jobs` raises, what came before is delivered first.
 
     A callable job is slow, and runs in a pool. Whenever one of `pace().lanes` is free, it takes what has arrived, up
@@ -41,7 +40,7 @@ class Prefetch(Generic[T]):
         self._pool = ThreadPoolExecutor(_WORKERS, "artstream-decode")
         self._lanes = ThreadPoolExecutor(1024, "artstream-embed")  # threads start only as they are needed
 
-    def batches(self) -> Generator[list[T], None, None]:
+    def batches(self) -> Generator[list[T]]:
         threading.Thread(target=self._read, name="artstream-read", daemon=True).start()
         threading.Thread(target=self._dispatch, name="artstream-dispatch", daemon=True).start()
         try:

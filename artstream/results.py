@@ -32,7 +32,7 @@ class Result:
         names: dict[int, str],
         meta: dict[str, Any] | None,
         known: bool = True,
-    ) -> "Result":
+    ) -> Result:
         """From the model's answer, in which a negative cluster means none."""
         scores = round(confidence, 4), round(novelty, 4)
         return cls(id, None if cluster < 0 else cluster, *scores, None, names.get(cluster), meta, known)

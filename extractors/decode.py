@@ -7,10 +7,11 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import pi_heif
-from PIL import Image, JpegImagePlugin, UnidentifiedImageError
+import pillow_heif
+from PIL import Image, UnidentifiedImageError
 
 from extractors.errors import PictureError
+from extractors.large_pictures import open_jpeg, raise_avif_limit
 
 MAX_PIXELS = 89_000_000
 """Below Pillow's own limit, which belongs to the host program and is left alone."""
@@ -20,7 +21,7 @@ THUMBNAIL_SIDE = 96
 _LARGE = 25_000_000  # pixels; larger pictures take turns, which caps memory however many threads decode
 _ONE_AT_A_TIME = threading.Lock()
 
-pi_heif.register_heif_opener(thumbnails=False)
+pillow_heif.register_heif_opener(thumbnails=False)
 # Named, because some of Pillow's other readers start outside programs.
 _FORMATS = ("PNG", "WEBP", "GIF", "TIFF", "BMP", "AVIF", "HEIF", "PPM", "JPEG2000", "ICO")
 _ORIENTATION_TAG = 0x0112
@@ -119,8 +120,10 @@ def from_array(array: np.ndarray) -> Image.Image:
 def _open(data: bytes, side: float, box: Box | None) -> tuple[Image.Image, float]:
     """The picture, and by how much it was reduced."""
     if not data.startswith(b"\xff\xd8\xff"):
-        return Image.open(io.BytesIO(data), formats=_FORMATS), 1.0
-    image = JpegImagePlugin.JpegImageFile(io.BytesIO(data))
+        image = Image.open(io.BytesIO(data), formats=_FORMATS)
+        raise_avif_limit(image, MAX_PIXELS)
+        return image, 1.0
+    image = open_jpeg(data)
     _check_size(image, MAX_JPEG_PIXELS)
     width, height = image.size
     shortest = min(width, height) if box is None else max(1, min(box[2] - box[0], box[3] - box[1]))

@@ -16,7 +16,7 @@ def pick_device(name: str = "auto") -> torch.device:
         name = "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"
     try:
         return torch.zeros(1, device=name).device
-    except (RuntimeError, AssertionError, ImportError):
+    except RuntimeError, AssertionError, ImportError:
         raise BackboneError(f"The device {name!r} is not available here; use auto or cpu.") from None
 
 
@@ -24,7 +24,7 @@ def pick_dtype(device: torch.device) -> torch.dtype:
     """Half precision only where the hardware has it: emulated bfloat16 is slower than float32."""
     if device.type != "cpu":
         return torch.float16
-    return torch.bfloat16 if torch.cpu._is_avx512_bf16_supported() else torch.float32
+    return torch.bfloat16 if torch.cpu.get_capabilities().get("avx512_bf16") else torch.float32
 
 
 @cache

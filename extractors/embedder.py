@@ -19,7 +19,7 @@ class Pace(NamedTuple):
 
 
 class Embedded(NamedTuple):
-    vector: "np.ndarray | None"
+    vector: np.ndarray | None
     thumbnail: bytes | None = None
     error: str | None = None
 
@@ -49,7 +49,7 @@ class LocalEmbedder:
         self._backbone: Backbone | None = None
         self._lock = threading.Lock()
 
-    def load(self) -> "Backbone":
+    def load(self) -> Backbone:
         with self._lock:
             if self._backbone is None:
                 from extractors.backbone import Backbone
@@ -58,7 +58,7 @@ class LocalEmbedder:
                 self.spec, self.pace = self._backbone.spec, self._backbone.pace
             return self._backbone
 
-    def prepare(self, content: Any, box: Any) -> "np.ndarray":
+    def prepare(self, content: Any, box: Any) -> np.ndarray:
         from extractors.decode import decode
 
         return decode(content, self.load().framing, box)

@@ -22,7 +22,8 @@ _LARGEST = 560  # pixels; the kernel holds a whole attention matrix, which then 
 def is_worthwhile(device: torch.device, size: int) -> bool:
     """With AMX, bfloat16 has several times the arithmetic that AVX2 has in bytes."""
     features = cpu_target.target_context.codegen().magic_tuple()[2].split(",")
-    return device.type == "cpu" and size <= _LARGEST and "+avx2" in features and not torch.cpu._is_amx_tile_supported()
+    has_amx = torch.cpu.get_capabilities().get("amx_tile")
+    return device.type == "cpu" and size <= _LARGEST and "+avx2" in features and not has_amx
 
 
 class Int8ViT:

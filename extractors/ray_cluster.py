@@ -3,6 +3,7 @@
 import os
 import secrets
 import site
+import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -35,10 +36,15 @@ def private_environment(home: str | os.PathLike[str]) -> dict[str, str]:
 @contextmanager
 def connected(address: str) -> Iterator[None]:
     """`address` is "local", "auto" or HOST:PORT. A connection that the host program has made is used as it is."""
-    if find_spec("ray") is None:
-        raise BackboneError('Ray is not installed; add the extra, as in: pip install ".[ray]"')
     if "://" in address:
         raise BackboneError(f"Ray Data cannot work through {address}; run on a node of the cluster, with HOST:PORT.")
+    if find_spec("ray") is None:
+        where = (
+            "Ray has no build for this Python, so use Python 3.14"
+            if sys.version_info >= (3, 15)
+            else "Ray is not installed"
+        )
+        raise BackboneError(f'{where}; add the extra with: pip install ".[ray]"')
     with ExitStack() as resources:
         if "RAY_USAGE_STATS_ENABLED" not in os.environ:  # Ray Data reads this in the driver, long after the start
             os.environ["RAY_USAGE_STATS_ENABLED"] = "0"

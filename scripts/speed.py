@@ -4,10 +4,13 @@ import argparse
 import os
 import platform
 import tempfile
+from importlib.util import find_spec
 from pathlib import Path
 
 from speed_learners import art, kmeans, stream, variants
 from speed_pipeline import images, ray, report, restart, single, state
+
+NEEDS = {"art": "artlib", "variants": "artlib", "ray": "ray"}
 
 
 def main() -> None:
@@ -20,11 +23,15 @@ def main() -> None:
     parser.add_argument("--features", type=Path, help="an .npz of real features")
     parser.add_argument("--items", type=int, default=1_000_000, help="the length of the long streams")
     options = parser.parse_args()
-    print(f"{platform.machine()}, {os.cpu_count()} cores\n{'items a second':52}{'ours':>12}{'peer':>12}{'ratio':>9}")
+    print(f"{platform.machine()}, {os.process_cpu_count()} cores")
+    print(f"{'items a second':52}{'ours':>12}{'peer':>12}{'ratio':>9}")
     with tempfile.TemporaryDirectory() as scratch:
         options.scratch = Path(scratch)
         for name in options.parts or parts:
-            parts[name](options)
+            if name in NEEDS and find_spec(NEEDS[name]) is None:
+                print(f"{name}: skipped, since it needs {NEEDS[name]}, which installs on Python 3.14 only")
+            else:
+                parts[name](options)
 
 
 if __name__ == "__main__":

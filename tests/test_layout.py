@@ -1,7 +1,10 @@
 import ast
 import subprocess
 import sys
+import warnings
 from pathlib import Path
+
+import pytest
 
 ROOT = Path(__file__).parent.parent
 LAYERS = ["cli", "replay", "report", "pipeline", "exporting", "intake", "prefetch", "sources", "store", "continual"]
@@ -39,3 +42,9 @@ assert artstream.cli.main(["info", "--state", {str(tmp_path / "s.db")!r}]) == 0
 assert not {{"torch", "numba", "sklearn", "numpy"}} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+@pytest.mark.parametrize("module", ["artstream.pipeline", "extractors.decode", __name__])
+def test_a_deprecated_call_in_our_code_fails_the_tests(module):
+    with pytest.raises(DeprecationWarning):
+        warnings.warn_explicit("old", DeprecationWarning, "caller.py", 1, module=module)

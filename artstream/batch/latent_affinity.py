@@ -26,7 +26,7 @@ class Mixture(NamedTuple):
     whiteners: np.ndarray
 
     @classmethod
-    def fitted(cls, U: np.ndarray, shares: np.ndarray, floor: float) -> "Mixture":
+    def fitted(cls, U: np.ndarray, shares: np.ndarray, floor: float) -> Mixture:
         totals = shares.sum(axis=0) + 1e-300
         means = shares.T @ U / totals[:, None]
         scatters = [(U - mean).T * share @ (U - mean) for mean, share in zip(means, (shares / totals).T, strict=True)]

@@ -29,7 +29,7 @@ class MixturePrior(nn.Module):
         self.logits = nn.Parameter(torch.zeros(len(means), device=means.device))
 
     @classmethod
-    def placed(cls, codes: Tensor, labels: np.ndarray, count: int, overlap: float = 1.0) -> "MixturePrior":
+    def placed(cls, codes: Tensor, labels: np.ndarray, count: int, overlap: float = 1.0) -> MixturePrior:
         """On the codes of each label, -1 aside, with variances times `overlap`. A small cluster leans on the pool."""
         values, labels = codes.cpu().numpy()[labels >= 0], compact(labels[labels >= 0])
         centres, sizes = means(values, labels), np.bincount(labels)[:, None]

@@ -19,7 +19,7 @@ class Pairs(NamedTuple):
     """Positive for a must-link, negative for a cannot-link."""
 
     @classmethod
-    def checked(cls, name: str, ends: ArrayLike | None, confidence: ArrayLike, rows: int) -> "Pairs":
+    def checked(cls, name: str, ends: ArrayLike | None, confidence: ArrayLike, rows: int) -> Pairs:
         """A user's pairs, weighted by the log-odds of their confidence."""
         ends = np.empty((0, 2), np.int64) if ends is None or not np.size(ends) else np.asarray(ends)
         if ends.ndim != 2 or ends.shape[1] != 2 or ends.dtype.kind not in "iu":
@@ -41,7 +41,7 @@ class Pairs(NamedTuple):
         upper = sparse.csr_array((weights[first], tuple(ends[first].T)), shape=(rows, rows))
         return upper + upper.T
 
-    def closed(self, rows: int) -> "Pairs":
+    def closed(self, rows: int) -> Pairs:
         """With what follows from the certain pairs, unless they contradict each other and so are not certain."""
         joins, bars = (
             Pairs(self.ends[sure], self.weights[sure]) for sure in (self.weights >= CERTAIN, self.weights <= -CERTAIN)

@@ -86,7 +86,7 @@ class VaDE(NeuralClusterer):
         """Train on these rows, carrying on from any earlier training."""
         return self._train(self._begin(X))
 
-    def continuing(self, other: "VaDE") -> Self:
+    def continuing(self, other: VaDE) -> Self:
         """Take a copy of another fitted model's network, to carry on from with `warm_start`."""
         check_is_fitted(other, "network_")
         self.network_, self.n_features_in_ = deepcopy(other.network_), other.n_features_in_

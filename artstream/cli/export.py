@@ -5,12 +5,14 @@ import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import chain, islice
+from itertools import batched, chain
 from typing import Any, TextIO
 
 from artstream.cli import options as shared
 from artstream.cli.output import counted, say, write_lines
 from artstream.errors import ArtstreamError
+
+_LINES_PER_WRITE = 4096
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -40,8 +42,8 @@ def run(options: Namespace) -> None:
         with _destination(options.output) as file:
             if options.format == "csv" or (not options.format and (options.output or "").lower().endswith(".csv")):
                 return exporting.write_csv(results, pipeline.meta_keys(), file, errors=options.errors)
-            while lines := [result.line() for result in islice(results, 4096)]:
-                write_lines(lines, file)
+            for batch in batched(results, _LINES_PER_WRITE, strict=False):
+                write_lines((result.line() for result in batch), file)
 
 
 @contextmanager

@@ -24,7 +24,7 @@ class Stream:
         self._new = self._known = self._failed = 0
         self._bar: Any = None
 
-    def __enter__(self) -> "Stream":
+    def __enter__(self) -> Stream:
         """Only results reach stdout from here on: Ray prints its own messages there, whatever it is told."""
         self._out, sys.stdout = sys.stdout, sys.stderr
         if sys.stderr.isatty() and not self._quiet:

@@ -36,7 +36,7 @@ class ArtCategories:
     _LENIENCE: ClassVar[float] = 0.0
 
     @classmethod
-    def empty(cls, width: int, vigilance: float | None) -> "ArtCategories":
+    def empty(cls, width: int, vigilance: float | None) -> ArtCategories:
         return cls(
             np.zeros((CAPACITY, 2 * width)), np.zeros((CAPACITY, width), np.float32), np.zeros(CAPACITY), vigilance
         )
@@ -108,7 +108,7 @@ class DualVigilanceCategories(ArtCategories):
 
 class HypersphereCategories(ArtCategories):
     @classmethod
-    def empty(cls, width: int, vigilance: float | None) -> "ArtCategories":
+    def empty(cls, width: int, vigilance: float | None) -> ArtCategories:
         return replace(super().empty(width, vigilance), weights=np.zeros((CAPACITY, width + 1)))
 
     def _place(self, X: np.ndarray, vigilance: float) -> np.ndarray:
@@ -143,7 +143,7 @@ class KMeansCategories:
     tally: np.ndarray
 
     @classmethod
-    def empty(cls, width: int, vigilance: float | None) -> "KMeansCategories":
+    def empty(cls, width: int, vigilance: float | None) -> KMeansCategories:
         return cls(*kmeans_kernels.allocate(_CENTRES, np.zeros(width)))
 
     def centroids(self) -> tuple[np.ndarray, np.ndarray]:

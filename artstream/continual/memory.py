@@ -35,7 +35,7 @@ class Memory:
     _halves: np.ndarray = field(default_factory=lambda: np.zeros(0, np.float32), init=False)
 
     @classmethod
-    def empty(cls, width: int) -> "Memory":
+    def empty(cls, width: int) -> Memory:
         return cls(np.zeros(0, _COLUMNS), np.zeros((0, width), np.float32), np.zeros((0, width), np.float32))
 
     @property

@@ -64,7 +64,7 @@ class Model:
     _stale: bool = field(default=False, init=False)
 
     @classmethod
-    def empty(cls, settings: Settings, width: int) -> "Model":
+    def empty(cls, settings: Settings, width: int) -> Model:
         categories = resolve_name(LEARNERS[settings.learner]).empty(width, settings.vigilance)
         return cls(settings, categories, Memory.empty(width), np.empty((0, width), np.float32))
 

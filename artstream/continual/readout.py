@@ -38,7 +38,7 @@ class Lens:
     """The squared distance from every piece beyond which a vector is unknown."""
 
     @classmethod
-    def fit(cls, G: np.ndarray, units: np.ndarray, axes: np.ndarray) -> "Lens":
+    def fit(cls, G: np.ndarray, units: np.ndarray, axes: np.ndarray) -> Lens:
         sizes = np.bincount(units)[units]
         # A row is nearer to a mean that includes it than a newcomer would be.
         residuals = (G - means(G, units)[units]) * np.sqrt((sizes + 1) / np.maximum(sizes - 1, 1), dtype="f4")[:, None]
@@ -52,7 +52,7 @@ class Lens:
         noise = float(np.trace(rounding.T @ scatter @ rounding))
         return cls(G.mean(axis=0), axes @ rounding / SCALE, noise, spread, reach)
 
-    def recentred(self, G: np.ndarray) -> "Lens":
+    def recentred(self, G: np.ndarray) -> Lens:
         return replace(self, origin=G.mean(axis=0))
 
     def view(self, G: np.ndarray) -> np.ndarray:
@@ -75,7 +75,7 @@ class Readout:
     softness: float
 
     @classmethod
-    def build(cls, lens: Lens, G: np.ndarray, clusters: np.ndarray, pieces: np.ndarray, moved: np.ndarray) -> "Readout":
+    def build(cls, lens: Lens, G: np.ndarray, clusters: np.ndarray, pieces: np.ndarray, moved: np.ndarray) -> Readout:
         """From grid rows. `moved` marks rows that a correction placed: they also draw in the items most like them."""
         units = compact(clusters, pieces)
         first, sizes = np.unique(units, return_index=True, return_counts=True)[1:]

@@ -50,7 +50,7 @@ def _given(result: dict[str, Any]) -> str:
 
 def _align(rows: list[list[str]]) -> str:
     widths = [max(len(row[i]) for row in rows if i < len(row)) for i in range(len(rows[0]))]
-    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+    return "\n".join("  ".join(map(str.ljust, row, widths, strict=False)).rstrip() for row in rows)
 
 
 def plot(reports: list[Report], path: str) -> None:

@@ -119,7 +119,7 @@ class _Handler(BaseHTTPRequestHandler):
             status, kind, body = self._answer()
         except ArtstreamError as error:
             status, kind, body = 409, _TEXT, str(error).encode(errors="backslashreplace")
-        except (ValueError, TypeError, OverflowError, RecursionError):
+        except ValueError, TypeError, OverflowError, RecursionError:
             status, kind, body = 400, _TEXT, b"That request makes no sense."
         with suppress(ConnectionError):  # the browser has moved on
             self.send_response(status)

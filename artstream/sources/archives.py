@@ -40,9 +40,8 @@ def read_tar(file: IO[bytes], path: str | None, pass_over: Callable[[], None]) -
     """In one pass, so `file` may be a pipe. A cut archive gives its complete members, then one failure."""
     name = path
     try:
-        with tarfile.open(fileobj=file, mode="r|*", tarinfo=_Member) as archive:
+        with tarfile.open(fileobj=file, mode="r|*", tarinfo=_Member, stream=True) as archive:  # type: ignore[call-overload]
             while member := archive.next():
-                archive.members.clear()  # type: ignore[attr-defined]  # it keeps every header, even in a stream
                 if member.isdir():
                     continue
                 if not is_picture(member.name):

@@ -57,7 +57,7 @@ def watch(folder: str, stop: Event) -> Iterator[Item]:
         for item in walk(folder, lambda: None):
             try:
                 status = os.stat(item.image)
-            except (OSError, TypeError):  # gone again, or a folder that cannot be listed yet
+            except OSError, TypeError:  # gone again, or a folder that cannot be listed yet
                 continue
             stamp = status.st_size, status.st_mtime_ns
             was, since = earlier.get(item.image, (None, None))

@@ -116,7 +116,7 @@ def _box(record: dict[str, Any]) -> tuple[float, float, float, float] | None:
         left, top, right, bottom = map(float, re.split(r"[\s,;]+", box.strip("[]() ")) if isinstance(box, str) else box)
         if not (left < right and top < bottom and math.isfinite(left + top + right + bottom)):
             raise ValueError
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         raise ValueError(
             f"the box {box!r} is not left, top, right and bottom in pixels, with a decimal point"
         ) from None

@@ -19,12 +19,12 @@ def read_video(file: IO[bytes], path: str | None, fps: float) -> Iterator[Item]:
         options |= {"probesize": "32768", "analyzeduration": "100000"}
     name, start, slot = path, None, -1
     try:
-        with av.open(file, "r", container_options=options, metadata_errors="ignore") as container:
+        with av.open(file, "r", container_options=options) as container:
             if not container.streams.video:
                 raise ValueError("it has no pictures")
             stream = container.streams.video[0]
-            stream.thread_type = "SLICE" if path is None else "AUTO"  # frame threads hold frames back
-            stream.codec_context.options = {"max_pixels": str(MAX_PIXELS)}
+            stream.cctx.thread_type = "SLICE" if path is None else "AUTO"  # frame threads hold frames back
+            stream.cctx.options = {"max_pixels": str(MAX_PIXELS)}
             for count, frame in enumerate(container.decode(stream)):
                 moment = count / float(stream.guessed_rate or 25) if frame.time is None else frame.time
                 start = moment if start is None else start

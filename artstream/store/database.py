@@ -4,8 +4,9 @@ import json
 import os
 import sqlite3
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
+from itertools import batched
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,8 @@ from artstream.errors import ArtstreamError, Busy
 
 FORMAT = 1
 APPLICATION = 0x41525453  # "ARTS"
+OLDEST_SQLITE = (3, 35)  # the first with RETURNING, and with ON CONFLICT that names no column
+_KEYS_PER_QUERY = 500
 _CHECKED_BYTES = 2**27  # a writer checks every page of a state up to this size
 _SCHEMA = f"""
 PRAGMA application_id = {APPLICATION};
@@ -42,6 +45,7 @@ class Database:
     """
 
     def __init__(self, path: str | os.PathLike[str] | None, *, writer: bool) -> None:
+        _check_sqlite_version()
         self.path = None if path is None else os.path.realpath(path)
         self._mutex = threading.RLock()
         self._lock: Any = None
@@ -71,7 +75,9 @@ class Database:
             if _is_blank(path):
                 _create(path)
         self._connection.close()
-        self._connection = sqlite3.connect(address, 300, uri=True, isolation_level=None, check_same_thread=False)
+        self._connection = sqlite3.connect(
+            address, timeout=300, uri=True, isolation_level=None, check_same_thread=False
+        )
         self._connection.executescript(
             "PRAGMA trusted_schema = OFF; PRAGMA synchronous = FULL; PRAGMA secure_delete = ON;"
             "PRAGMA cache_size = -32768; PRAGMA wal_autocheckpoint = 8192; PRAGMA journal_size_limit = 67108864;"
@@ -131,9 +137,9 @@ class Database:
     def one(self, query: str, *values: Any) -> Any:
         return next(iter(self.all(query, *values)), None)
 
-    def among(self, query: str, keys: list[Any]) -> list[Any]:
+    def among(self, query: str, keys: Iterable[Any]) -> list[Any]:
         """Run a query that ends in IN, over any number of keys."""
-        parts = (keys[start : start + 500] for start in range(0, len(keys), 500))
+        parts = batched(keys, _KEYS_PER_QUERY, strict=False)
         return [row for part in parts for row in self.all(f"{query} ({','.join('?' * len(part))})", *part)]
 
     def many(self, statement: str, rows: list[tuple[Any, ...]]) -> None:
@@ -166,13 +172,21 @@ class Database:
         self.all("INSERT OR REPLACE INTO facts VALUES (?, ?)", name, json.dumps(value))
 
 
+def _check_sqlite_version() -> None:
+    if sqlite3.sqlite_version_info < OLDEST_SQLITE:
+        needed, found = (".".join(map(str, version)) for version in (OLDEST_SQLITE, sqlite3.sqlite_version_info))
+        raise ArtstreamError(
+            f"artstream needs SQLite {needed} or newer, and this Python has {found}; use a Python with a newer one."
+        )
+
+
 def _is_blank(path: str) -> bool:
     return not os.path.exists(path) or (os.path.isfile(path) and not os.path.getsize(path))
 
 
 def _check_kind(path: str, address: str) -> None:
     """Read-only, so that somebody else's file is never written to."""
-    with closing(sqlite3.connect(address, 30, uri=True)) as probe:
+    with closing(sqlite3.connect(address, timeout=30, uri=True)) as probe:
         application, version = (
             probe.execute(f"PRAGMA {name}").fetchone()[0] for name in ("application_id", "user_version")
         )

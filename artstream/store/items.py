@@ -5,6 +5,7 @@ import math
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import batched
 from numbers import Integral
 from typing import Any, NamedTuple
 
@@ -147,9 +148,8 @@ class Items:
     ) -> Iterator[tuple[list[Any], np.ndarray]]:
         """Every `step`th item numbered `first` to `last`, as rows of (number, vector, *columns), with their vectors."""
         query = f"SELECT number, vector{columns} FROM items JOIN vectors USING (row) WHERE number IN"
-        numbers = range(first, last + 1, step)
-        for start in range(0, len(numbers), _PAGE):
-            if page := sorted(self._db.among(query, list(numbers[start : start + _PAGE]))):
+        for numbers in batched(range(first, last + 1, step), _PAGE, strict=False):
+            if page := sorted(self._db.among(query, numbers)):
                 yield page, self.matrix([entry[1] for entry in page])
 
     def stored(self, last: int) -> Iterator[tuple[list[Stored], np.ndarray]]:

@@ -2,6 +2,7 @@ import csv
 import io
 import json
 import os
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -148,3 +149,11 @@ def test_similar(cli, tmp_path, tiny_flags):
     assert "several" in cli("similar", "photos", status=1).err
     assert "no file and no item" in cli("similar", "gone.png", status=1).err
     assert len(cli("export").lines) == 18
+
+
+def test_ray_says_what_it_needs(cli, monkeypatch):
+    assert "HOST:PORT" in cli("embed", "a.png", "--ray=ray://127.0.0.1:1", status=1).err
+    monkeypatch.setitem(sys.modules, "ray", None)  # as if it were not installed
+    message = cli("embed", "a.png", "--ray=local", status=1).err
+    assert 'pip install ".[ray]"' in message
+    assert ("Python 3.14" in message) == (sys.version_info >= (3, 15))

@@ -48,7 +48,8 @@ def test_deep_pictures_look_like_their_twins(values, format):
 
 
 @pytest.mark.parametrize(
-    ("mode", "format"), [("CMYK", "JPEG"), ("P", "GIF"), ("RGBA", "PNG"), ("RGB", "AVIF"), ("L", "BMP")]
+    ("mode", "format"),
+    [("CMYK", "JPEG"), ("P", "GIF"), ("RGBA", "PNG"), ("RGB", "AVIF"), ("RGB", "HEIF"), ("L", "BMP")],
 )
 def test_modes_and_formats(mode, format):
     assert gap(encoded(Image.fromarray(RAMP).convert(mode), format), RAMP) < 3
@@ -72,6 +73,31 @@ def test_a_200_megapixel_jpeg_works_and_leaves_pillow_alone():
     limit = Image.MAX_IMAGE_PIXELS
     assert (decode(encoded(Image.new("L", (16320, 12240), 128), "JPEG"), FRAMING) == 128).all()
     assert limit == Image.MAX_IMAGE_PIXELS
+
+
+def test_a_large_jpeg_keeps_its_content_and_orientation_behind_a_thumbnail(monkeypatch):
+    """An EXIF block holds a whole small JPEG, whose size must not be taken for the picture's."""
+    exif = Image.Exif()
+    exif[0x0112], exif[0x927C] = 6, encoded(picture(size=(8, 8)), "JPEG")
+    data = encoded(Image.fromarray(RAMP).transpose(2), "JPEG", exif=exif)
+    expected = decode(data, FRAMING)
+    monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 1500)
+    assert np.array_equal(decode(data, FRAMING), expected)
+
+
+def test_a_48_megapixel_avif_works_and_leaves_pillow_alone():
+    limit = Image.MAX_IMAGE_PIXELS
+    data = encoded(Image.new("L", (8000, 6000), 128), "AVIF", speed=10)
+    assert np.abs(decode(data, FRAMING).astype(int) - 128).max() <= 2
+    assert limit == Image.MAX_IMAGE_PIXELS
+
+
+def test_a_heic_photograph_is_turned_upright_once():
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    data = encoded(Image.fromarray(RAMP).transpose(2).convert("RGB"), "HEIF", exif=exif.tobytes(), quality=95)
+    assert data[4:12] == b"ftypheic"
+    assert gap(data, RAMP) < 3
 
 
 def test_a_box_is_in_upright_pixels_of_the_full_picture():

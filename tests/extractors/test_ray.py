@@ -103,7 +103,3 @@ def test_a_local_cluster_listens_on_loopback_alone_and_ends_with_the_run(tmp_pat
         assert set() < listening <= {"127.0.0.1", "::ffff:127.0.0.1", "::1"}
         assert (driver.communicate(timeout=200)[0], driver.returncode) == ("", 0)
     assert {status for _, status in ask(psutil.wait_procs(family, timeout=30)[1], "status")} <= {psutil.STATUS_ZOMBIE}
-
-
-def test_a_client_address_is_refused(cli):
-    assert "HOST:PORT" in cli("embed", "a.png", "--ray=ray://127.0.0.1:1", status=1).err

@@ -182,6 +182,12 @@ def test_video_is_sampled_with_timestamps(tmp_path):
     assert len(read(tmp_path / "v.mp4", fps=0)) == 25
 
 
+def test_a_video_whose_tags_are_not_utf8_is_read(tmp_path):
+    data = video()
+    assert b"Lavf" in data
+    assert [item.meta["time"] for item in read(tmp_path / "v.mp4", data.replace(b"Lavf", b"L\xe9\xfff"))] == [0, 1, 2]
+
+
 def test_a_watched_file_is_taken_once_after_it_settles(tmp_path, monkeypatch):
     monkeypatch.setattr(folders, "_POLL", 0.02)
     monkeypatch.setattr(folders, "_SETTLE", 0.1)

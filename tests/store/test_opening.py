@@ -62,6 +62,13 @@ def test_nothing_is_made_by_a_reader_or_with_bad_settings(tmp_path):
     assert not list(tmp_path.iterdir())
 
 
+def test_an_old_sqlite_is_refused_by_version(tmp_path, monkeypatch):
+    monkeypatch.setattr(sqlite3, "sqlite_version_info", (3, 34, 1))
+    with pytest.raises(ArtstreamError, match=r"needs SQLite 3\.35 or newer, and this Python has 3\.34\.1"):
+        Pipeline(tmp_path / "s.db")
+    assert not list(tmp_path.iterdir())
+
+
 def test_settings_come_from_the_state(tmp_path):
     with Pipeline(tmp_path / "s.db", n_clusters=3, learner="kmeans") as pipeline:
         list(pipeline.run(blobs(4, 30)[0]))
