@@ -1,4 +1,4 @@
-"""Errors that a user can act on. Each message is a sentence, and nothing has changed when one is raised."""
+"""Errors that a user can act on. Each message is a sentence, and nothing has changed unless it says so."""
 
 
 class ArtstreamError(ValueError):
@@ -11,3 +11,11 @@ class Contradiction(ArtstreamError):
 
 class Busy(ArtstreamError):
     """Another writer holds the state."""
+
+
+class StateMoved(ArtstreamError):
+    """The state was renamed or deleted while in use. The message says where its contents are."""
+
+
+class NotErased(ArtstreamError):
+    """An item is forgotten, but a reader keeps its bytes on disk for now."""

@@ -17,6 +17,7 @@ import numpy as np
 from artstream.continual.grid import to_stored, usable
 from artstream.results import Id
 from artstream.sources.item import MAX_FILE_BYTES, TOO_LARGE, Item, Unreadable
+from artstream.store.files import refuse_open_state
 from artstream.store.items import Arrival, Items
 from extractors import PictureError
 from extractors.embedder import Embedded, Embedder
@@ -181,7 +182,7 @@ def reopen(path: str, digest: bytes) -> bytes | None:
 
 def _read_file(path: str) -> bytes:
     try:
-        with open(path, "rb") as file:
+        with open(path, "rb", opener=refuse_open_state) as file:
             return file.read()
     except OSError as error:
         raise PictureError(_reason(error)) from None

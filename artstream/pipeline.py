@@ -4,7 +4,7 @@ import os
 import time
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, nullcontext
 from functools import partial
 from itertools import chain, islice
 from types import TracebackType
@@ -15,16 +15,18 @@ from threadpoolctl import ThreadpoolController
 
 from artstream.continual.engine import warm_up
 from artstream.continual.questions import questions
-from artstream.errors import ArtstreamError, Busy, Contradiction
+from artstream.errors import ArtstreamError, Busy
 from artstream.intake import Intake
 from artstream.prefetch import Prefetch
 from artstream.results import Id, Match, Result
 from artstream.sources.item import Item
 from artstream.sources.reader import Reader
-from artstream.store import correcting, inbox, lookup, summary
+from artstream.store import correcting, erasure, inbox, lookup, summary
+from artstream.store.announcer import Announcer
 from artstream.store.database import Database
 from artstream.store.items import Arrival
 from artstream.store.journal import Journal
+from artstream.store.listener import Listener
 from artstream.store.space import Space, choose_backbone
 from artstream.store.summary import Event
 from extractors import BackboneSpec
@@ -42,7 +44,7 @@ class Pipeline:
     Further keywords are the settings of `StreamClusterer`. Whatever is left out comes from the state.
 
     ray: "local", or the address of a Ray cluster, on which pictures are then decoded and embedded.
-    on_event: called with each `Event`, once it is committed, in the thread that caused it.
+    on_event: called with each `Event`, once it is committed, in the thread that caused it. What it raises is logged.
     background: regroup in a thread, so that answers never wait for it. Results then depend on timing.
     read_only: look at a state without learning, also while another process writes to it.
 
@@ -66,7 +68,7 @@ class Pipeline:
         **settings: Any,
     ) -> None:
         Journal.check(settings, read_only=read_only)
-        self._read_only, self._on_event, self._pools = read_only, on_event, ThreadpoolController()
+        self._read_only, self._pools = read_only, ThreadpoolController()
         with ExitStack() as self._resources:
             self._database = Database(state, writer=not read_only)
             self._resources.callback(self._database.close)
@@ -86,10 +88,11 @@ class Pipeline:
             if background:
                 warm_up(self._journal.settings)
             self._intake = Intake(self._embedder, self._journal.items, thumbnails=not read_only)
-            self._announced = summary.last_event(self._database)
+            self._announce = Announcer(self._journal, on_event).announce
             if state is not None and not read_only:
                 self._resources.callback(self._journal.save_if_behind)
-                self._resources.callback(inbox.Listener(self._database, self._serve).close)
+                self._resources.callback(self._database.check_before_closing)
+                self._resources.callback(Listener(self._journal, self._announce).close)
             self._resources = self._resources.pop_all()
 
     def run(self, images: Any, *, refine: bool = True) -> Iterator[Result]:
@@ -184,8 +187,7 @@ class Pipeline:
 
     @property
     def n_clusters(self) -> int:
-        with self.journal().lock:
-            return len(self._journal.engine.model.clusters()) if self._journal.engine else 0
+        return self.journal().count_clusters()
 
     def failures(self) -> list[Result]:
         """The items whose latest attempt failed."""
@@ -254,37 +256,10 @@ class Pipeline:
         self._must_write()
         requests = list(requests)
         results = correcting.apply(self._journal, requests, os.getcwd())
-        self._after_correcting(requests)
-        return results
-
-    def _serve(self, number: int, message: dict[str, Any]) -> None:
-        """Carry out another process's request, and reply in the same transaction."""
-        try:
-            with self._journal.changing():
-                if "refine" in message:
-                    outcome: Any = {"changed": self._journal.refine(message["refine"]), "clusters": self.n_clusters}
-                else:
-                    outcome = correcting.apply(self._journal, message["correct"], message["folder"])
-                inbox.answer(self._database, number, outcome=outcome)
-        except Exception as error:  # whatever went wrong, the other process is waiting to hear it
-            with self._journal.changing():
-                inbox.answer(self._database, number, error=str(error), contradiction=isinstance(error, Contradiction))
-        else:
-            self._after_correcting(message.get("correct", ()))
-
-    def _after_correcting(self, requests: Sequence[Sequence[Any]]) -> None:
-        if any(verb == "forget" for verb, *_ in requests):
-            with self._journal.lock:
-                self._database.all("PRAGMA wal_checkpoint(TRUNCATE)")  # the log still holds the old pages
         self._announce()
-
-    def _announce(self) -> None:
-        if self._on_event is not None:
-            with self._journal.lock:
-                events = self.events(self._announced)
-                self._announced = events[-1].number if events else self._announced
-            for event in events:
-                self._on_event(event)
+        if erasure.is_asked_for(requests):
+            erasure.complete(self._database, self._journal.lock)
+        return results
 
     def journal(self) -> Journal:
         """The state as of now, for this package's report."""
@@ -308,14 +283,14 @@ class Pipeline:
 
 def request(state: str | os.PathLike[str], message: dict[str, Any]) -> Any:
     """Have whichever process holds a state carry out {"correct": requests} or {"refine": settings}, and wait for it."""
-    with ExitStack() as resources:
-        database = Database(state, writer=False)
-        resources.callback(database.close)
-        number = inbox.post(database, message | {"folder": os.getcwd()})
-        resources.callback(inbox.withdraw, database, number)
-        while (outcome := inbox.reply_to(database, number)) is None:
-            try:
-                Pipeline(state).close()  # a writer serves the inbox as it opens
-            except Busy:
-                time.sleep(inbox.POLL)
+    with closing(Database(state, writer=False)) as database:
+        with inbox.posted(database, message | {"folder": os.getcwd()}) as number:
+            while (outcome := inbox.reply_to(database, number)) is None:
+                database.check_in_place()
+                try:
+                    Pipeline(state).close()  # a writer serves the inbox as it opens
+                except Busy:
+                    time.sleep(inbox.POLL)
+        if erasure.is_asked_for(message.get("correct", ())):
+            erasure.complete(database, nullcontext())
         return outcome

@@ -1,9 +1,10 @@
 """Corrections in bulk, from CSV or JSON lines."""
 
-import sys
+import io
 from typing import Any
 
 from artstream.errors import ArtstreamError
+from artstream.sources.opening import open_input
 from artstream.sources.text import csv_records, json_records, simplify
 from artstream.store.verbs import VERBS
 
@@ -14,7 +15,7 @@ _COLUMNS = {"item": ("item", "id", "path"), "cluster": ("cluster",), "name": ("n
 def read_corrections(path: str) -> list[list[Any]]:
     """Requests of the form (verb, *arguments). A line with an empty verb is an unanswered question, and is left out."""
     requests = []
-    with open(sys.stdin.fileno() if path == "-" else path, "rb", closefd=path != "-") as file:
+    with io.BufferedReader(open_input(None if path == "-" else path)) as file:
         is_json = (
             path.lower().endswith((".jsonl", ".ndjson", ".json"))
             or file.peek().lstrip(b"\xef\xbb\xbf \t\r\n")[:1] == b"{"

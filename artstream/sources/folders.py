@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from threading import Event
 
 from artstream.sources.item import Item, failure
+from artstream.store.files import refuse_open_state
 
 PICTURES = (
     *(".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".apng", ".gif", ".webp", ".avif", ".avifs", ".heic", ".heif"),
@@ -78,7 +79,7 @@ def _unfinished(path: str) -> bool:
     if not os.path.isfile(path):
         return False
     try:
-        with open(path, "rb") as file:
+        with open(path, "rb", opener=refuse_open_state) as file:
             head = file.read(4)
             file.seek(max(0, file.seek(0, os.SEEK_END) - 32))
             tail = file.read()

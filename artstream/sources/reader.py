@@ -2,7 +2,6 @@
 
 import io
 import os
-import sys
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from threading import Event
@@ -11,6 +10,7 @@ from typing import Any
 from artstream.errors import ArtstreamError
 from artstream.sources import folders
 from artstream.sources.item import Item, failure
+from artstream.sources.opening import open_input
 
 FORMATS = {
     "paths": (".txt", ".lst", ".list"),
@@ -78,9 +78,8 @@ class Reader:
         return iter([Item(None, path)]) if kind is None else self._container(path, kind)
 
     def _container(self, path: str | None, kind: str) -> Iterator[Item]:
-        # Standard input is opened anew, since a thread left waiting on sys.stdin would block the interpreter's exit.
         try:
-            with open(path or sys.stdin.fileno(), "rb", buffering=0, closefd=path is not None) as raw:
+            with open_input(path) as raw:
                 yield from self._contents(raw, path, kind)
         except (OSError, ArtstreamError) as error:
             yield failure(path or "stdin", error)

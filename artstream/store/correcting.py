@@ -8,6 +8,7 @@ import numpy as np
 from artstream.continual.grid import to_grid
 from artstream.continual.verbs import Corrector
 from artstream.errors import ArtstreamError
+from artstream.store import erasure
 from artstream.store.journal import Journal
 from artstream.store.verbs import VERBS
 
@@ -77,6 +78,7 @@ class _Session:
         for row, vector in self._items.remove(self._items.find(given, self._folder, failed=True)).items():
             self._corrector().forget(row, to_grid(vector))
         database = self._journal.database
+        erasure.mark_due(database)
         if tally := database.fact("tally"):
             database.set_fact("tally", tally | {"items": database.one("SELECT count(*) FROM items")[0]})
         return {"correction": "forget"}

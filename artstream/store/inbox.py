@@ -1,34 +1,66 @@
-"""How a request from another process reaches the one writer: through a table that the writer polls."""
+"""How a request from another process reaches the one writer: through a table that the writer polls.
+
+Its sender holds a lock file for as long as it waits. A request that nobody waits for is dropped, so a command that was
+killed is never carried out later.
+"""
 
 import json
-import threading
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from typing import Any
 
-from artstream.errors import ArtstreamError, Contradiction
+from artstream.errors import ArtstreamError, Busy, Contradiction
 from artstream.store.database import Database
+from artstream.store.locks import lock_file
 
-POLL = 0.1
-
-
-def post(database: Database, request: Any) -> int:
-    return database.one("INSERT INTO inbox (request) VALUES (?) RETURNING number", json.dumps(request))[0]
+POLL = 0.1  # seconds
+_LOCK_PATIENCE = 5.0  # seconds; a sender whose transaction failed holds the same number's lock for a moment
 
 
-def withdraw(database: Database, number: int) -> None:
-    database.all("DELETE FROM inbox WHERE number = ?", number)
+def _senders_lock(database: Database, number: int, timeout: float = 0) -> AbstractContextManager[None]:
+    return lock_file(str(database.path), f".request-{number}", timeout=timeout)
+
+
+@contextmanager
+def posted(database: Database, request: Any) -> Iterator[int]:
+    """Post a request, give its number, and withdraw it on leaving."""
+    with ExitStack() as waiting:
+        with database.transaction():
+            number = database.one("INSERT INTO inbox (request) VALUES (?) RETURNING number", json.dumps(request))[0]
+            waiting.enter_context(_senders_lock(database, number, _LOCK_PATIENCE))
+        try:
+            yield number
+        finally:
+            waiting.close()  # first, because the deletion may have to wait for the writer
+            with suppress(ArtstreamError), database.transaction():  # failing that, the next writer drops it
+                _drop(database, number)
 
 
 def reply_to(database: Database, number: int) -> Any:
     """The writer's outcome, or None while it has not answered. Its refusal is raised."""
-    reply = database.one("SELECT reply FROM inbox WHERE number = ?", number)[0]
-    if reply is None:
+    found = database.one("SELECT reply FROM inbox WHERE number = ?", number)
+    if found is None:
+        raise ArtstreamError("The request was dropped, since its lock file was deleted; look whether it took effect.")
+    if found[0] is None:
         return None
-    reply = json.loads(reply)
+    reply = json.loads(found[0])
     if "error" in reply:
         raise (Contradiction if reply["contradiction"] else ArtstreamError)(reply["error"])
     return reply["outcome"]
+
+
+def unfinished(database: Database) -> list[int]:
+    """The numbers of the requests to `take`: those with no reply, and those whose sender has gone."""
+    rows = database.all("SELECT number, reply IS NULL FROM inbox ORDER BY number")
+    return [number for number, unanswered in rows if unanswered or not _is_awaited(database, number)]
+
+
+def take(database: Database, number: int) -> Any:
+    """The request, if it is still wanted, else None. Call in the transaction that carries it out."""
+    if not _is_awaited(database, number):
+        return _drop(database, number)
+    found = database.one("SELECT request FROM inbox WHERE number = ? AND reply IS NULL", number)
+    return found and json.loads(found[0])
 
 
 def answer(database: Database, number: int, **reply: Any) -> None:
@@ -36,26 +68,13 @@ def answer(database: Database, number: int, **reply: Any) -> None:
     database.all("UPDATE inbox SET request = '', reply = ? WHERE number = ?", json.dumps(reply), number)
 
 
-class Listener:
-    """Calls `serve(number, request)` for each waiting request: at once, and then from a thread."""
+def _is_awaited(database: Database, number: int) -> bool:
+    try:
+        with _senders_lock(database, number):
+            return False
+    except Busy, PermissionError:  # the latter for another user's lock
+        return True
 
-    def __init__(self, database: Database, serve: Callable[[int, Any], None]) -> None:
-        self._database, self._serve, self._stop = database, serve, threading.Event()
-        self._check()
-        self._thread = threading.Thread(target=self._listen, name="artstream-inbox", daemon=True)
-        self._thread.start()
 
-    def _check(self) -> None:
-        for number, request in self._database.all(
-            "SELECT number, request FROM inbox WHERE reply IS NULL ORDER BY number"
-        ):
-            self._serve(number, json.loads(request))
-
-    def _listen(self) -> None:
-        while not self._stop.wait(POLL):
-            with suppress(ArtstreamError):  # such as a full disk, which the stream itself will report
-                self._check()
-
-    def close(self) -> None:
-        self._stop.set()
-        self._thread.join()
+def _drop(database: Database, number: int) -> None:
+    database.all("DELETE FROM inbox WHERE number = ?", number)

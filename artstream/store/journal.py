@@ -77,18 +77,25 @@ class Journal:
     @property
     def engine(self) -> Engine | None:
         """None until a first vector has come."""
+        self._load()
+        return self._engine
+
+    def _load(self) -> None:
         if self._engine is None:
             with self.database.transaction(writing=False):
                 model, self._version = snapshots.load(self.database), self.database.fact("saves")
                 if model is None:
-                    return None
+                    return
                 tail = self.database.all("SELECT vector FROM vectors WHERE row >= ? ORDER BY row", model.seen)
             self._saved, engine = (model.seen, model.regroupings), Engine(model, self._executor)
             if tail:
                 engine.learn(to_grid(self.items.matrix([blob for (blob,) in tail])))
                 model.take_events()  # these were recorded with their vectors
             self._engine = engine
-        return self._engine
+
+    def count_clusters(self) -> int:
+        with self.lock:
+            return len(self.engine.model.clusters()) if self.engine else 0
 
     def started(self) -> Engine:
         if self.engine is None:
@@ -106,8 +113,12 @@ class Journal:
 
     @contextmanager
     def changing(self) -> Iterator[None]:
-        """One transaction over both the tables and the model."""
+        """One transaction over both the tables and the model.
+
+        The model is loaded first: replaying the journal after a row has been deleted would renumber the later rows.
+        """
         with self.lock, self._guarded(), self.database.transaction():
+            self._load()
             yield
 
     def learn(self, arrivals: list[Arrival]) -> list[Result]:

@@ -172,6 +172,21 @@ def test_forgetting_the_only_picture_removes_its_thumbnail_and_earlier_versions(
         assert not next(iter(list(pipeline.run([picture("red")])))).known
 
 
+def test_a_refused_forget_does_not_spoil_the_next(library):
+    """After a refusal the model is loaded again, from the snapshot and the vectors after it."""
+    pipeline = library.pipeline
+    list(pipeline.run((Item(i, X[i]) for i in range(403, 420)), refine=False))
+    with pytest.raises(ArtstreamError, match="no item"):
+        pipeline.forget("typo")
+    pipeline.forget(410)
+    assert pipeline.add(X[420], 420).error is None
+    pipeline.close()
+    pipeline = library.pipeline = Pipeline(library.path)
+    before, target = {result.id: result.cluster for result in pipeline.export()}, library.ids[(Y[415] + 1) % 4]
+    pipeline.move(415, target)
+    assert {result.id: result.cluster for result in pipeline.export()} == before | {415: target}
+
+
 def test_a_correction_reaches_a_running_writer_and_readers_see_it(library):
     with Pipeline(library.path, read_only=True) as reader:
         request(library.path, {"correct": [["name", library.ids[0], "first"]]})
