@@ -121,12 +121,14 @@ class StreamClusterer(ClusterMixin, BaseEstimator):
 
     def link(self, i: int, j: int, vector_i: ArrayLike | None = None, vector_j: ArrayLike | None = None) -> Self:
         """Keep two rows, numbered by arrival, in one cluster. A row that has left the memory needs its vector."""
-        self._corrector({i: vector_i, j: vector_j}).link(operator.index(i), operator.index(j))
+        corrector = self._corrector({i: vector_i, j: vector_j})
+        corrector.link(*corrector.as_one_if_equal([operator.index(i), operator.index(j)]))
         return self
 
     def separate(self, i: int, j: int, vector_i: ArrayLike | None = None, vector_j: ArrayLike | None = None) -> Self:
-        """Keep two rows in different clusters; see `link`."""
-        self._corrector({i: vector_i, j: vector_j}).separate(operator.index(i), operator.index(j))
+        """Keep two rows in different clusters; see `link`. Equal rows are refused: `predict` cannot part them."""
+        corrector = self._corrector({i: vector_i, j: vector_j})
+        corrector.separate(*corrector.as_one_if_equal([operator.index(i), operator.index(j)]))
         return self
 
     def questions(self, n: int) -> list[tuple[int, int]]:

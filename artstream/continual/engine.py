@@ -149,7 +149,8 @@ class Engine:
             self._evict(np.array(model.pinned()))
         order = np.argsort(memory.table["row"])
         rows = memory.table["row"][order]
-        pairs = [c for c in model.corrections if c.verb in ("link", "separate")]
+        # Exact copies share a row, so a link between them says nothing.
+        pairs = [c for c in model.corrections if c.verb in ("link", "separate") and c.ends[0] != c.ends[1]]
         answers = np.array([[*c.ends, 1 if c.joins else -1, *c.standings] for c in pairs], np.int64).reshape(-1, 5)
         answers[:, :2] = np.searchsorted(rows, answers[:, :2])
         confirmed, witnessed = model.confirmed()

@@ -1,8 +1,9 @@
 """Everything that has been learned, and the answers that follow from it. Nothing here learns."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import zip_longest
 from pkgutil import resolve_name
 from typing import Any, NamedTuple
 
@@ -33,6 +34,13 @@ class Event(NamedTuple):
     """Stream rows that are typical of it."""
 
 
+class Pins(NamedTuple):
+    """The clusters of the rows that corrections name. Rows with equal vectors, as of equal pixels, may differ."""
+
+    by_row: dict[int, int]
+    by_vector: dict[bytes, int]
+
+
 @dataclass
 class Model:
     """Fields whose names begin with an underscore are derived, or in passing, and are not saved."""
@@ -60,7 +68,7 @@ class Model:
     refinements: dict[str, Any] = field(default_factory=lambda: {"accepted": 0, "discarded": 0, "last": None})
     _events: list[Event] = field(default_factory=list, init=False)
     _closure: Closure | None = field(default=None, init=False)
-    _pins: dict[bytes, int] | None = field(default=None, init=False)
+    _pins: Pins | None = field(default=None, init=False)
     _stale: bool = field(default=False, init=False)
 
     @classmethod
@@ -139,14 +147,18 @@ class Model:
         moved, table = np.isin(table["row"], self.pinned())[placed], table[placed]
         return Readout.build(self.lens, self.memory.vectors[placed], table["cluster"], table["piece"], moved)
 
-    def read(self, G: np.ndarray) -> Reading:
-        return self.frozen()(G)
+    def read(self, G: np.ndarray, rows: Sequence[int | None] = ()) -> Reading:
+        """The answers for grid vectors. Give the stream `rows` of stored ones, so that each gets its own correction."""
+        return self.frozen()(G, rows)
 
-    def frozen(self) -> Callable[[np.ndarray], Reading]:
-        """Reads grid vectors as the model does now, whatever it learns later."""
+    def frozen(self) -> Callable[[np.ndarray, Sequence[int | None]], Reading]:
+        """Reads as the model does now, whatever it learns later."""
         if self._pins is None:
-            places = self.memory.places(self.pinned())
-            self._pins = {self.memory.vectors[i].tobytes(): self.memory.table["cluster"][i] for i in places}
+            rows = self.pinned()
+            places = self.memory.places(rows)
+            clusters = self.memory.table["cluster"][places].tolist()
+            vectors = (self.memory.vectors[place].tobytes() for place in places)
+            self._pins = Pins(dict(zip(rows, clusters, strict=True)), dict(zip(vectors, clusters, strict=True)))
         return partial(_read, self.current_readout(), self._pins)
 
     def novelty(self, G: np.ndarray, *, in_turn: bool = False) -> np.ndarray:
@@ -178,13 +190,14 @@ class Model:
         return events
 
 
-def _read(readout: Readout | None, pins: dict[bytes, int], G: np.ndarray) -> Reading:
+def _read(readout: Readout | None, pins: Pins, G: np.ndarray, rows: Sequence[int | None]) -> Reading:
     """The read-out, overruled for vectors that a correction has placed."""
     if readout is None or not len(G):
         return Reading(np.full(len(G), NONE), np.zeros(len(G)), np.zeros(len(G)), np.full(len(G), NONE))
     parts = [readout.read(G[start : start + CHUNK]) for start in range(0, len(G), CHUNK)]
     reading = parts[0] if len(parts) == 1 else Reading(*map(np.concatenate, zip(*parts, strict=True)))
-    for i, g in enumerate(G if pins else ()):
-        if (cluster := pins.get(g.tobytes())) is not None:
+    for i, (vector, row) in enumerate(zip_longest(G, rows) if pins.by_row else ()):
+        cluster = pins.by_row[row] if row in pins.by_row else pins.by_vector.get(vector.tobytes())
+        if cluster is not None:
             reading.cluster[i], reading.confidence[i] = cluster, 1.0
     return reading

@@ -13,7 +13,7 @@ from artstream.continual.enforcement import enforce
 from artstream.continual.engine import Engine
 from artstream.continual.identity import Change
 from artstream.continual.memory import NONE
-from artstream.errors import ArtstreamError
+from artstream.errors import ArtstreamError, Contradiction
 
 MAX_NAME = 200
 
@@ -31,14 +31,20 @@ class Corrector:
 
     def separate(self, a: int, b: int) -> Correction:
         if a == b:
-            raise ArtstreamError(f"Cannot separate {self._item(a)} from itself, or from an exact copy.")
+            raise Contradiction(f"Cannot separate {self._item(a)} from itself, or from an exact copy.")
         return self._constrain("separate", [a, b])
+
+    def as_one_if_equal(self, rows: list[int]) -> list[int]:
+        """Each row, or an earlier named one with the same vector: for callers that look items up by vector alone."""
+        memory, pinned = self._model.memory, self._model.pinned()
+        named = {memory.vectors[at].tobytes(): row for at, row in zip(memory.places(pinned), pinned, strict=True)}
+        return [named.setdefault(self._vector(row).tobytes(), row) for row in rows]
 
     def move(self, row: int, cluster: int) -> Correction:
         return self._constrain("move", [row, node_of(self._live(cluster))])
 
     def reject(self, row: int) -> Correction:
-        cluster = int(self._model.read(self._vector(row)[None]).cluster[0])
+        cluster = int(self._model.read(self._vector(row)[None], [row]).cluster[0])
         if cluster == NONE:
             raise ArtstreamError(f"Cannot reject {self._item(row)}: it is in no cluster.")
         return self._constrain("reject", [row, node_of(cluster)])

@@ -51,7 +51,7 @@ class Census:
         for page, vectors in journal.items.pages(last, ", row, novelty", first=first):
             G, part = to_grid(vectors), np.zeros(len(page), _COLUMNS)
             part["number"], _, part["row"], part["novelty"] = zip(*page, strict=True)
-            part["cluster"], part["confidence"], _, part["piece"] = read(G)
+            part["cluster"], part["confidence"], _, part["piece"] = read(G, part["row"].tolist())
             known = np.isin(part["cluster"], self.clusters)
             own = self.centres[np.searchsorted(self.clusters, part["cluster"][known])]
             part["typical"][known], part["sketch"] = np.einsum("ij,ij->i", G[known], own) / SCALE, G @ projection

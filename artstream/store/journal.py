@@ -150,7 +150,7 @@ class Journal:
             answers.update(enumerate(zip(*columns, strict=True), fresh))
             self.items.add_vectors(fresh, list(new.values()), vectors)
         if old := list(rows.values()):
-            reading = model.read(to_grid(self.items.vectors(old)))
+            reading = model.read(to_grid(self.items.vectors(old)), old)
             answers.update(
                 zip(
                     old,
@@ -204,8 +204,8 @@ class Journal:
         total = (self.database.fact("tally") or {"items": 0})["items"]
         step = 1 if counted is None else -(-total // counted) | 1  # odd, in case kinds alternate
         counts = Counter(dict.fromkeys(model.clusters(), 0))
-        for _, vectors in self.items.pages(self.items.last_number(), step=step):
-            counts.update(model.read(to_grid(vectors)).cluster.tolist())
+        for page, vectors in self.items.pages(self.items.last_number(), ", row", step=step):
+            counts.update(model.read(to_grid(vectors), [row for _, _, row in page]).cluster.tolist())
         scale = total / max(counts.total(), 1)
         sizes = {str(cluster): round(count * scale) for cluster, count in counts.items() if count or step > 1}
         self.database.set_fact("tally", {"items": total, "sizes": sizes, "exact": step == 1})

@@ -26,12 +26,14 @@ def fill_vectors(journal: Journal, batch: list[Arrival]) -> None:
 
 def predict(journal: Journal, batch: list[Arrival]) -> list[Result]:
     fill_vectors(journal, batch)
-    vectors = [arrival.vector for arrival in batch if arrival.error is None]
+    good = [arrival for arrival in batch if arrival.error is None]
+    vectors = [arrival.vector for arrival in good]
     answers, names = iter([(-1, 0.0, 1.0)] * len(vectors)), {}
     with journal.lock:
         if vectors and journal.engine is not None:
             model, G = journal.engine.model, to_grid(np.array(vectors))
-            reading, names = model.read(G), model.names()
+            rows = journal.items.rows_of([arrival.digest for arrival in good]) if model.corrections else {}
+            reading, names = model.read(G, [rows.get(arrival.digest) for arrival in good]), model.names()
             answers = zip(reading.cluster.tolist(), reading.confidence.tolist(), model.novelty(G).tolist(), strict=True)
     return [
         Result.of(a.id, *next(answers), names, a.meta, known=False)
@@ -49,7 +51,7 @@ def export(journal: Journal) -> Iterator[tuple[Result, Stored]]:
         names, last = journal.engine.model.names(), journal.items.last_number()
         read = journal.engine.model.frozen()
     for items, vectors in journal.items.stored(last):
-        reading = read(to_grid(vectors))
+        reading = read(to_grid(vectors), [item.row for item in items])
         for item, cluster, confidence in zip(items, reading.cluster.tolist(), reading.confidence.tolist(), strict=True):
             yield Result.of(item.id, cluster, confidence, item.novelty, names, item.meta), item
 
@@ -76,16 +78,17 @@ def similar(journal: Journal, vector: np.ndarray, n: int) -> list[Match]:
     if n < 0:
         raise ArtstreamError(f"n must be 0 or more, not {n}.")
     query = to_grid(vector)
-    best: list[tuple[Any, ...]] = []  # distance, number, vector and id
-    for page, vectors in journal.items.pages(journal.items.last_number(), ", id"):
-        distances = -(to_grid(vectors) @ query) / SCALE**2
-        best = sorted(best + [(float(distances[i]), *page[i]) for i in np.argsort(distances, kind="stable")[:n]])[:n]
+    best: list[tuple[Any, ...]] = []  # distance, number, vector, id and row
+    for page, vectors in journal.items.pages(journal.items.last_number(), ", id, row"):
+        scores = -(to_grid(vectors) @ query) / SCALE**2
+        best = sorted(best + [(float(scores[i]), *page[i]) for i in np.argsort(scores, kind="stable")[:n]])[:n]
     if not best:
         return []
     with journal.lock:
         model = journal.started().model
-        clusters, names = model.read(to_grid(journal.items.matrix([entry[2] for entry in best]))).cluster, model.names()
+        distances, _, blobs, ids, rows = zip(*best, strict=True)
+        clusters, names = model.read(to_grid(journal.items.matrix(list(blobs))), rows).cluster, model.names()
     return [
         Match(decode(id), min(round(-distance, 3), 1.0), None if cluster < 0 else cluster, names.get(cluster))
-        for (distance, _, _, id), cluster in zip(best, clusters.tolist(), strict=True)
+        for distance, id, cluster in zip(distances, ids, clusters.tolist(), strict=True)
     ]

@@ -73,3 +73,15 @@ def test_answers_carry_over_to_whole_groups(refiner):
         asked += map(frozenset, pairs)
     assert len(set(asked)) == 60
     assert accuracy(wanted, model.predict(X)) > 0.95
+
+
+def test_equal_rows_count_as_one_since_predict_cannot_tell_them_apart():
+    X, y = blobs(3, 40)
+    X[1], other = X[0], int(np.flatnonzero(y[2:] != y[0])[0]) + 2
+    model = StreamClusterer(refiner="none").fit(X).link(0, 1).separate(0, other)
+    with pytest.raises(Contradiction, match="exact copy"):
+        model.separate(0, 1)
+    with pytest.raises(Contradiction, match="separate row 0"):
+        model.link(1, other)
+    labels = model.refine().predict(X)
+    assert labels[0] == labels[1] != labels[other]

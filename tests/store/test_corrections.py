@@ -1,3 +1,5 @@
+from collections import Counter
+
 import numpy as np
 import pytest
 from making import blobs, commonest, picture
@@ -92,6 +94,40 @@ def test_reject_link_and_separate_hold(library):
         assert labels[FIRST[0][0]] not in (library.ids[0], -1)
         assert labels[FIRST[1][0]] == labels[FIRST[2][0]]
         assert labels[403] != labels[FIRST[3][0]]
+
+
+@pytest.mark.parametrize("refiner", ["none", "dcgmm"])
+def test_linking_an_item_with_its_exact_copy_is_harmless(tmp_path, refiner):
+    library = Library(tmp_path / "s.db", refiner=refiner)
+    library.pipeline.add(X[0], "copy")
+    library.pipeline.correct([("link", 0, "copy"), ("link", 1, 1), ("link", FIRST[0][1], FIRST[0][2])])
+    for labels in library.moments():
+        assert labels[0] == labels[403] == library.ids[Y[0]]
+    assert library.pipeline.questions(3)
+    library.pipeline.close()
+
+
+@pytest.mark.parametrize("verb", ["move", "separate", "reject"])
+def test_items_with_equal_vectors_can_be_parted(library, verb):
+    """Other bytes, and so another row, but the same vector: as of two files with the same pixels."""
+    first, (home, there, elsewhere, _) = FIRST[0][0], library.ids
+    inputs = [Item(first, X[first]), Item("twin", 2 * X[first])]
+    assert not library.pipeline.add(inputs[1]).known
+    library.pipeline.correct(
+        {
+            "move": [("move", first, there), ("move", "twin", elsewhere)],
+            "separate": [("separate", first, "twin")],
+            "reject": [("move", first, home), ("reject", "twin")],
+        }[verb]
+    )
+    for labels in library.moments():
+        pipeline, expected = library.pipeline, labels[[first, 403]].tolist()
+        assert expected == [there, elsewhere] if verb == "move" else expected[0] != expected[1]
+        assert [result.cluster for result in pipeline.predict(inputs)] == expected
+        assert [result.cluster for result in pipeline.run(inputs, refine=False)] == expected
+        assert [match.cluster for match in pipeline.similar("twin", 2)] == expected
+        sizes = {cluster["cluster"]: cluster["size"] for cluster in pipeline.info()["clusters"]}
+        assert sizes == Counter(labels[labels >= 0].tolist())
 
 
 @pytest.mark.parametrize("verb", ["name", "merge", "split", "move", "reject", "link", "separate"])
