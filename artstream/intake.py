@@ -1,6 +1,7 @@
 """From an item to an arrival: its id and content hash, and its vector and thumbnail if that content is new."""
 
 import hashlib
+import json
 import os
 import stat
 import threading
@@ -15,6 +16,7 @@ from weakref import WeakValueDictionary
 import numpy as np
 
 from artstream.continual.grid import to_stored, usable
+from artstream.metadata import plain
 from artstream.results import Id
 from artstream.sources.item import MAX_FILE_BYTES, TOO_LARGE, Item, Unreadable
 from artstream.store.files import refuse_open_state
@@ -45,13 +47,18 @@ class Intake:
 
     def begin(self, item: Item) -> Arrival | Work:
         """The quick part, done before the source can reuse its buffer. The rest is returned as work."""
-        id, image = _plain_id(item.id), item.image
-        arrival = Arrival("unnamed" if id is None else id, item.meta and dict(item.meta), origin=item.origin)
+        arrival, image = Arrival("unnamed", origin=item.origin), item.image
         try:
+            if (id := _plain_id(item.id)) is not None:
+                arrival.id = id
+            elif isinstance(image, str | os.PathLike):
+                arrival.id = os.path.abspath(os.fsdecode(image))
+            arrival.meta, arrival.meta_json = _checked_meta(item.meta)
+            box = None if item.box is None else _checked_box(item.box)
             if isinstance(image, Unreadable):
                 raise PictureError(image.reason)
             if isinstance(image, str | os.PathLike):
-                return self._begin_file(arrival, id, os.path.abspath(os.fsdecode(image)), item.box)
+                return self._begin_file(arrival, id, os.path.abspath(os.fsdecode(image)), box)
             content = _own_copy(image)
         except PictureError as error:
             arrival.error = str(error)
@@ -62,7 +69,7 @@ class Intake:
             arrival.vector, arrival.is_picture = content, False
             arrival.id = _content_id(arrival) if id is None else id
             return arrival
-        return partial(self._read, arrival, lambda: content, item.box, named=id is not None)
+        return partial(self._read, arrival, lambda: content, box, named=id is not None)
 
     def _begin_file(self, arrival: Arrival, id: Id | None, path: str, box: Any) -> Arrival | Work:
         if id is None:
@@ -88,7 +95,6 @@ class Intake:
     def _read(self, arrival: Arrival, fetch: Callable[[], Any], box: Any, *, named: bool) -> Arrival:
         try:
             content = fetch()
-            box = None if box is None else tuple(map(float, box))
             arrival.digest = _picture_digest(content, box)
             arrival.id = arrival.id if named else _content_id(arrival)
             with self._lock:  # before the state is asked, so that a twin committed in between is not missed
@@ -141,9 +147,32 @@ class Intake:
 
 
 def _plain_id(id: Any) -> Id | None:
-    if id is None or type(id) in (str, int):
+    if id is None or type(id) is str:
         return id
-    return int(id) if isinstance(id, Integral) else str(id)
+    try:
+        text = str(id)  # Python refuses to write a whole number of thousands of digits
+    except Exception as error:
+        raise PictureError(f"the id cannot be written as text: {error}") from None
+    return int(id) if isinstance(id, int | Integral) else text
+
+
+def _checked_meta(meta: Any) -> tuple[dict[str, Any] | None, str | None]:
+    """A copy of the fields, and their JSON. Encoding now makes bad metadata the error of its own item alone."""
+    if meta is None:
+        return None, None
+    try:
+        fields = dict(meta)
+        return fields, json.dumps(plain(fields)) if fields else None
+    except Exception as error:  # the user's objects may raise anything
+        raise PictureError(f"the metadata is not a dictionary that can be stored: {error}") from None
+
+
+def _checked_box(box: Any) -> tuple[float, float, float, float]:
+    try:
+        left, top, right, bottom = map(float, box)
+    except TypeError, ValueError, OverflowError:
+        raise PictureError("the box must be four numbers: left, top, right and bottom") from None
+    return left, top, right, bottom
 
 
 def _own_copy(image: Any) -> Any:

@@ -3,8 +3,10 @@
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from artstream.metadata import renamed
+
 Id = str | int
-FIELDS = ("id", "cluster", "name", "confidence", "novelty", "error")
+OWN_FIELDS = frozenset({"id", "cluster", "name", "confidence", "novelty", "error", "replaced"})
 
 
 @dataclass(slots=True)
@@ -21,6 +23,8 @@ class Result:
     meta: dict[str, Any] | None = None
     known: bool = False
     """Whether this content had been learned already."""
+    replaced: bool = False
+    """Whether it took the place of an item with the same id and other content."""
 
     @classmethod
     def of(
@@ -32,10 +36,11 @@ class Result:
         names: dict[int, str],
         meta: dict[str, Any] | None,
         known: bool = True,
+        replaced: bool = False,
     ) -> Result:
         """From the model's answer, in which a negative cluster means none."""
         scores = round(confidence, 4), round(novelty, 4)
-        return cls(id, None if cluster < 0 else cluster, *scores, None, names.get(cluster), meta, known)
+        return cls(id, None if cluster < 0 else cluster, *scores, None, names.get(cluster), meta, known, replaced)
 
     def line(self) -> dict[str, Any]:
         """The output line. Metadata named like one of artstream's own fields gets the prefix `input_`."""
@@ -44,9 +49,9 @@ class Result:
         line = {"id": self.id, "cluster": self.cluster, "confidence": self.confidence, "novelty": self.novelty}
         if self.name is not None:
             line["name"] = self.name
-        for key, value in (self.meta or {}).items():
-            line[f"input_{key}" if key in FIELDS else key] = value
-        return line
+        if self.replaced:
+            line["replaced"] = True
+        return line | renamed(self.meta, OWN_FIELDS) if self.meta else line
 
 
 class Match(NamedTuple):

@@ -8,7 +8,7 @@ import pytest
 
 ROOT = Path(__file__).parent.parent
 LAYERS = ["cli", "replay", "report", "pipeline", "exporting", "intake", "prefetch", "sources", "store", "continual"]
-LAYERS += ["batch", "online", "results", "atomic", "errors", "lazy"]
+LAYERS += ["batch", "online", "results", "metadata", "atomic", "errors", "lazy"]
 
 
 def imports(path):

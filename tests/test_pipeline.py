@@ -169,6 +169,25 @@ def test_a_failing_source_loses_nothing_before_it():
         assert len(clusters(pipeline)) == 10
 
 
+def test_bad_metadata_boxes_and_ids_are_their_own_items_errors():
+    class Unprintable:
+        def __str__(self):
+            raise RuntimeError("no text")
+
+    cyclic, deep = {}, []
+    cyclic["a"] = cyclic["b"] = [cyclic]
+    for _ in range(5000):
+        deep = [deep]
+    X, odd = blobs(2, 10)[0], [cyclic, {"deep": deep}, "text", 7, {"n": 10**5000}, {"object": Unprintable()}]
+    bad = [Item(f"bad-{i}", X[2], meta) for i, meta in enumerate(odd)]
+    bad += [Item("box", picture(), box=(1, 2)), Item(None, "a.png", box="abcd"), Item(10**5000, X[2])]
+    with Pipeline() as pipeline:
+        results = list(pipeline.run([Item(0, X[0], {1: "a", "1": np.float32(2)}), *bad, Item(1, X[1])]))
+        assert [bool(result.error) for result in results] == [False, *[True] * len(bad), False]
+        assert "contains itself" in pipeline.add(X[3], meta=cyclic).error
+        assert [result.meta for result in pipeline.export()] == [{"input_1": "a", "1": 2.0}, None]
+
+
 def test_equals_the_estimator_across_restarts_and_bad_vectors(tmp_path):
     X, _ = blobs(5, 200, noise=0.12, shuffle=False)
     lines = []

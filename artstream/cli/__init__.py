@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from importlib import import_module
 from types import FrameType
 
+from artstream.cli.output import discard, logging_to_stderr, say
 from artstream.errors import ArtstreamError
 from extractors import BackboneError
 
@@ -43,23 +44,23 @@ def main(arguments: Sequence[str] | None = None) -> int:
     options = parser().parse_args(arguments)
     previous = signal.signal(signal.SIGTERM, _terminate)
     try:
-        with warnings.catch_warnings():
+        with logging_to_stderr(), warnings.catch_warnings():
             warnings.filterwarnings("ignore", module="PIL")  # what matters about a picture is on its own line
             status = options.run(options) or 0
         sys.stdout.flush()
         return status
     except BrokenPipeError:
-        _silence_stdout()
+        discard(sys.stdout)
         return 0
     except KeyboardInterrupt:
-        print("artstream: interrupted; everything printed is saved.", file=sys.stderr)
+        say("artstream: interrupted; everything printed is saved.")
         return 130
     except Exception as error:
         if os.environ.get("ARTSTREAM_DEBUG"):
             raise
-        print(f"artstream: {_explain(error)}", file=sys.stderr)
+        say(f"artstream: {_explain(error)}")
         if isinstance(error, OSError) and error.filename is None:
-            _silence_stdout()
+            discard(sys.stdout)
         return 1
     finally:
         signal.signal(signal.SIGTERM, previous)
@@ -71,8 +72,3 @@ def _explain(error: Exception) -> str:
     if isinstance(error, OSError):
         return f"{error.filename or 'Cannot write the output'}: {error.strerror or error}."
     return f"unexpected {type(error).__name__}: {error} (set ARTSTREAM_DEBUG=1 for details)."
-
-
-def _silence_stdout() -> None:
-    """Or the interpreter would try to flush it again on exit, and complain."""
-    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

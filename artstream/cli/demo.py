@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 
 from artstream.cli import options as shared
-from artstream.cli.output import counted, say
+from artstream.cli.output import counted, say, show
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -32,18 +32,16 @@ def run(options: Namespace) -> None:
     truth = {f"digit-{digits.target[i]}-{i}": digits.target[i] for i in chosen}
     items = (Item(id, digits.images[i] / 16) for id, i in zip(truth, chosen, strict=True))
 
-    def show(event: Event) -> None:
+    def show_event(event: Event) -> None:
         what = {"appear": "appears", "merge": f"merges into {event.other}", "split": f"splits from {event.other}"}
-        print(
-            f"item {event.seen:>5}: cluster {event.cluster} {what[event.kind]}, such as {event.examples[0]}", flush=True
-        )
+        show(f"item {event.seen:>5}: cluster {event.cluster} {what[event.kind]}, such as {event.examples[0]}")
 
     say(f"Streaming {len(chosen)} pictures of 8 x 8 pixels: the zeros, then the ones, and so on. No labels are given.")
-    with Pipeline(options.state, continuity=True, on_event=show, **shared.backbone(options)) as pipeline:
+    with Pipeline(options.state, continuity=True, on_event=show_event, **shared.backbone(options)) as pipeline:
         for _ in pipeline.run(items):
             pass
         found = {result.id: -1 if result.cluster is None else result.cluster for result in pipeline.export()}
         score = accuracy(np.array(list(truth.values())), np.array([found[id] for id in truth]))
-        print(f"{counted(pipeline.n_clusters, 'cluster')} for 10 digits; accuracy {score:.3f}")
+        show(f"{counted(pipeline.n_clusters, 'cluster')} for 10 digits; accuracy {score:.3f}")
         write_report(pipeline, options.output)
     say(f"Open {options.output} to see them. Then try your own pictures: artstream cluster FOLDER")

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from itertools import batched, chain
 from typing import Any, TextIO
 
+from artstream import atomic
 from artstream.cli import options as shared
 from artstream.cli.output import counted, say, write_lines
 from artstream.errors import ArtstreamError
@@ -26,14 +27,15 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> None:
-    from artstream import exporting
+    from artstream.exporting.links import write_links
+    from artstream.exporting.table import write_csv
     from artstream.pipeline import Pipeline
 
     with Pipeline(options.state, read_only=True) as pipeline:
         if options.format == "links":
             if not options.output:
                 raise ArtstreamError("A folder of links needs --output FOLDER.")
-            written, missing = exporting.write_links(pipeline.pictures(), options.output)
+            written, missing = write_links(pipeline.pictures(), options.output)
             return say(
                 f"{counted(written, 'picture')} in {options.output}."
                 + f" {missing:,} items have no picture." * bool(missing)
@@ -41,7 +43,7 @@ def run(options: Namespace) -> None:
         results = chain(pipeline.export(), pipeline.failures() if options.errors else ())
         with _destination(options.output) as file:
             if options.format == "csv" or (not options.format and (options.output or "").lower().endswith(".csv")):
-                return exporting.write_csv(results, pipeline.meta_keys(), file, errors=options.errors)
+                return write_csv(results, pipeline.meta_keys(), file, errors=options.errors)
             for batch in batched(results, _LINES_PER_WRITE, strict=False):
                 write_lines((result.line() for result in batch), file)
 
@@ -56,10 +58,5 @@ def _destination(path: str | None) -> Iterator[TextIO]:
         return
     if os.path.lexists(path):
         raise ArtstreamError(f"{path} exists, and export replaces nothing; name a new file.")
-    with open(path, "x", **text) as file:
-        try:
-            yield file
-            file.flush()
-        except BaseException:
-            os.remove(path)
-            raise
+    with atomic.replacing(path) as draft, open(draft, "w", **text) as file:
+        yield file

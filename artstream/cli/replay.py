@@ -2,9 +2,10 @@
 
 import json
 from argparse import ArgumentParser, Namespace
+from functools import partial
 
 from artstream.cli import options as shared
-from artstream.cli.output import say
+from artstream.cli.output import say, show
 from artstream.replay.names import DATASETS, DEFAULT_METHODS, METHODS, SCENARIOS
 
 
@@ -51,6 +52,7 @@ def run(options: Namespace) -> None:
         list(METHODS) if options.methods == "all" else [name.strip().lower() for name in options.methods.split(",")]
     )
     settings, seeds, reports = shared.settings(options), range(options.seeds), []
+    write = show if options.json or options.plot else partial(print, flush=True)
     for name in options.data:
         data = replay.load(name, cache=options.cache, **shared.backbone(options))
         if options.answers:
@@ -62,9 +64,9 @@ def run(options: Namespace) -> None:
                 data, scenario, methods, seeds=seeds, budget=options.budget, progress=say, **settings
             )
         reports.append(report)
-        print(reporting.table(report), end="\n\n", flush=True)
+        write(reporting.table(report) + "\n")
     if len(reports) > 1:
-        print(reporting.overall(reports))
+        write(reporting.overall(reports))
     if options.json:
         with open(options.json, "w") as file:
             json.dump(reports, file, indent=1)

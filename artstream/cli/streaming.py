@@ -4,24 +4,31 @@ import sys
 import time
 from argparse import Namespace
 from collections.abc import Iterable, Iterator
+from contextlib import nullcontext
 from itertools import chain
 from typing import Any
 
-from artstream.cli.output import counted, say, write_lines
+from artstream.cli.output import counted, reader_optional, say, write_lines
 from artstream.errors import ArtstreamError
 from artstream.results import Result
 from artstream.sources.item import Item
 from artstream.sources.reader import Reader
 
+_IDS_SHOWN = 3
+
 
 class Stream:
-    def __init__(self, options: Namespace) -> None:
+    """With `writes_file`, the lines are a by-product, so the run carries on if their reader leaves."""
+
+    def __init__(self, options: Namespace, *, writes_file: bool = False) -> None:
         if not options.sources and not options.watch:
             raise ArtstreamError("Name a source, such as a folder of pictures, or - for standard input.")
         self._reader, self._quiet, self._start = Reader(options.format, options.fps), options.quiet, time.monotonic()
         watched = self._reader.watch(options.watch) if options.watch else ()
         self.items: Iterator[Item] = chain(self._reader.read(options.sources), watched)
-        self._new = self._known = self._failed = 0
+        self._new = self._known = self._replaced = self._failed = 0
+        self._replaced_ids: list[str] = []
+        self._writes_file = writes_file
         self._bar: Any = None
 
     def __enter__(self) -> Stream:
@@ -42,12 +49,21 @@ class Stream:
     def write(self, lines: Iterable[dict[str, Any]]) -> None:
         if self._bar is not None and self._out.isatty():
             self._bar.clear()
-        write_lines(lines, self._out)
+        with reader_optional(self._out) if self._writes_file else nullcontext():
+            write_lines(lines, self._out)
 
     def count(self, results: list[Result], note: str = "") -> None:
-        failed, known = sum(r.error is not None for r in results), sum(r.known for r in results)
-        self._failed, self._known = self._failed + failed, self._known + known
-        self._new += len(results) - failed - known
+        for result in results:
+            if result.error is not None:
+                self._failed += 1
+            elif result.replaced:
+                self._replaced += 1
+                if len(self._replaced_ids) < _IDS_SHOWN:
+                    self._replaced_ids.append(repr(result.id))
+            elif result.known:
+                self._known += 1
+            else:
+                self._new += 1
         if self._bar is not None:
             self._bar.update(len(results))
             self._bar.set_postfix_str(note)
@@ -57,11 +73,18 @@ class Stream:
         counts = {
             done: self._new,
             "already known": self._known,
+            "replaced": self._replaced,
             "failed": self._failed,
             "passed over": self._reader.passed_over,
         }
-        total, good = self._new + self._known + self._failed, self._new + self._known
+        good = self._new + self._known + self._replaced
+        total = good + self._failed
         details = ", ".join(f"{count:,} {what}" for what, count in counts.items() if count or what == done)
+        if self._replaced and not self._quiet:
+            say(
+                f"{counted(self._replaced, 'item')} took the place of an earlier one with the same id and other "
+                f"content, such as {', '.join(self._replaced_ids)}. To keep both, give them different ids."
+            )
         if total and not good:
             say(f"artstream: every item failed ({details}); each one's line says why.")
         elif not self._quiet:

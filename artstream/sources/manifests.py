@@ -10,6 +10,7 @@ from unicodedata import normalize
 
 import numpy as np
 
+from artstream.metadata import renamed
 from artstream.sources.item import Item, failure
 from artstream.sources.text import MAX_LINE, TOO_LONG, Record, lines, simplify
 
@@ -124,6 +125,7 @@ def _box(record: dict[str, Any]) -> tuple[float, float, float, float] | None:
 
 
 def _meta(record: dict[str, Any]) -> dict[str, Any] | None:
-    """What is left of a record, with any nested `meta` object lifted to the top."""
+    """What is left of a record, with any nested `meta` object lifted to the top, and renamed where it differs."""
     nested = _take(record, ("meta", "metadata"), dict) or {}
-    return (nested | record) or None
+    distinct = {name: value for name, value in nested.items() if name not in record or record[name] != value}
+    return (renamed(distinct, record) | record) or None

@@ -1,7 +1,6 @@
 """The tables of items and their vectors. Items with the same content share one row of the stream."""
 
 import json
-import math
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -25,6 +24,8 @@ class Arrival:
 
     id: Id
     meta: dict[str, Any] | None = None
+    meta_json: str | None = None
+    """The metadata as it will be stored."""
     error: str | None = None
     digest: bytes = b""
     file: str | None = None
@@ -51,6 +52,14 @@ class Stored(NamedTuple):
     file: str | None
 
 
+class Recorded(NamedTuple):
+    """What storing an arrival came to."""
+
+    novelty: float
+    added: bool
+    replaced: bool
+
+
 def encode(value: Any) -> str | None:
     """ASCII JSON, which carries any file name through SQLite, and keeps the id 7 apart from "7"."""
     return None if value is None else json.dumps(value)
@@ -58,19 +67,6 @@ def encode(value: Any) -> str | None:
 
 def decode(text: str | None) -> Any:
     return None if text is None else json.loads(text)
-
-
-def plain(value: Any) -> Any:
-    """Metadata as valid JSON can hold it."""
-    if isinstance(value, dict):
-        return {str(key): plain(entry) for key, entry in value.items()}
-    if isinstance(value, list | tuple):
-        return [plain(entry) for entry in value]
-    if hasattr(value, "tolist"):
-        return plain(value.tolist())
-    if isinstance(value, float):
-        return value if math.isfinite(value) else None
-    return value if value is None or isinstance(value, str | int) else str(value)
 
 
 class Items:
@@ -191,27 +187,25 @@ class Items:
         ]
         self._db.many("INSERT INTO vectors VALUES (?, ?, ?)", rows)
 
-    def record(
-        self, arrivals: list[Arrival], rows: list[int], novelty: list[float], fresh: int
-    ) -> list[tuple[float, bool]]:
-        """Add or update items; rows from `fresh` on are new. Returns each one's novelty, and whether it was added."""
+    def record(self, arrivals: list[Arrival], rows: list[int], novelty: list[float], fresh: int) -> list[Recorded]:
+        """Add or update items; rows from `fresh` on are new."""
         keys = [json.dumps(arrival.id) for arrival in arrivals]
         query = f"SELECT id, {_DETAILS} FROM items WHERE id IN"
         known = {found[0]: found for found in self._db.among(query, keys)}
         writes, outcomes = [], []
         for key, arrival, row, score in zip(keys, arrivals, rows, novelty, strict=True):
             was = known.get(key) or (self._claim(key, row) if arrival.origin and row < fresh else None)
-            meta, earlier = encode(plain(arrival.meta)) if arrival.meta else None, None
+            meta, earlier = arrival.meta_json, None
             if was is not None:
                 meta, earlier = meta or was[2], was[7]
                 if was[1] == row:
                     score = was[6]
                 else:  # remembered, so that forgetting the item also forgets what it used to be
-                    earlier = encode([*(decode(earlier) or []), was[1]])
+                    earlier = encode(sorted({*(decode(earlier) or []), was[1]}))
             known[key] = key, row, meta, encode(arrival.file), encode(arrival.origin), arrival.stamp, score, earlier
             if known[key] != was:
                 writes.append(known[key])
-            outcomes.append((score, was is None))
+            outcomes.append(Recorded(score, added=was is None, replaced=was is not None and was[1] != row))
         self._db.many(
             f"""INSERT INTO items (id, {_DETAILS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?)
                ON CONFLICT (id) DO UPDATE SET ({_DETAILS}) = (?2, ?3, ?4, ?5, ?6, ?7, ?8)""",

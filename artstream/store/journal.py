@@ -164,7 +164,7 @@ class Journal:
         novelty = [answers[row][2] if own else 0.0 for row, own in zip(placed, learned, strict=True)]
         outcomes = self.items.record(good, placed, novelty, fresh)
 
-        if added := Counter(str(answers[row][0]) for row, (_, adds) in zip(placed, outcomes, strict=True) if adds):
+        if added := Counter(str(answers[row][0]) for row, did in zip(placed, outcomes, strict=True) if did.added):
             tally = self.database.fact("tally") or {"items": 0, "sizes": {}}
             sizes = Counter(tally["sizes"]) + added
             self.database.set_fact("tally", {"items": tally["items"] + added.total(), "sizes": sizes, "exact": False})
@@ -174,8 +174,8 @@ class Journal:
             self._record_events()
         names = model.names()
         return [
-            Result.of(arrival.id, answers[row][0], answers[row][1], score, names, arrival.meta, known=not own)
-            for arrival, row, (score, _), own in zip(good, placed, outcomes, learned, strict=True)
+            Result.of(arrival.id, *answers[row][:2], did.novelty, names, arrival.meta, not own, did.replaced)
+            for arrival, row, did, own in zip(good, placed, outcomes, learned, strict=True)
         ]
 
     def save(self, *, counted: int | None = _MANY) -> None:

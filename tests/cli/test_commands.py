@@ -75,16 +75,56 @@ def test_odd_names_survive_json_csv_and_links(cli, tmp_path, tiny_flags):
     assert len(cli("cluster", "photos").lines) == 7
 
 
-def test_csv_cells_cannot_become_formulas_and_metadata_passes_through(cli):
-    texts = ["=SUM(A1)", "+1", "-2", "@x", " =1", "a;=1"]
-    records = [{"id": text, "vector": [1, i], "=key": text, "cluster": "mine", "n": -1} for i, text in enumerate(texts)]
+FORMULAS = ["=SUM(A1)", "+1+1", "-2+3", "-x", "@x", " =1", "\t1", "-1;=1"]
+INNER_FORMULAS = {"a;=1": "a;'=1", "a;-cmd|x!A0": "a;'-cmd|x!A0", "a\n@SUM(1)": "a\n'@SUM(1)", "-1;=1": "-1;'=1"}
+HARMLESS = ["-122.4", "+7", "-1,5", "-1e-3", "x; -y", "x;-1;-2", "to do:\n- this (soon)\n- that!", "a=b"]
+
+
+def test_csv_cells_cannot_become_formulas_and_other_text_is_unchanged(cli):
+    texts = [*FORMULAS, *INNER_FORMULAS.keys() - FORMULAS, *HARMLESS]
+    records = [{"id": text, "vector": [1, i], "=key": text, "n": -1} for i, text in enumerate(texts)]
     Path("v.jsonl").write_text("\n".join(map(json.dumps, records)))
-    assert [(line["=key"], line["input_cluster"]) for line in cli("cluster", "v.jsonl").lines] == [
-        (t, "mine") for t in texts
-    ]
+    assert [line["=key"] for line in cli("cluster", "v.jsonl").lines] == texts
     rows = list(csv.DictReader(io.StringIO(cli("export", "--format", "csv").out)))
-    safe = [*(f"'{text}" for text in texts[:-1]), "a;'=1"]
+    safe = ["'" * (text in FORMULAS) + INNER_FORMULAS.get(text, text) for text in texts]
     assert [(row["id"], row["'=key"], row["n"]) for row in rows] == [(text, text, "-1") for text in safe]
+
+
+def test_no_metadata_field_is_lost_to_another_of_the_same_name(cli):
+    records = [
+        {"x": [1, 0], "cluster": "a", "input_cluster": "b", "vector": "c", "k": "d", "meta": {"k": "e"}},
+        {"x": [0, 1], "cluster": "f"},
+    ]
+    Path("v.jsonl").write_text("\n".join(map(json.dumps, records)))
+    first = {"input_input_cluster": "a", "input_cluster": "b", "k": "d", "input_k": "e"}
+    for lines in (cli("cluster", "v.jsonl").lines, cli("predict", "v.jsonl").lines, cli("export").lines):
+        assert lines[0].items() >= (first | {"vector": "c"}).items()
+        assert lines[1]["input_cluster"] == "f"
+    assert cli("embed", "v.jsonl").lines[0].items() >= (first | {"input_vector": "c"}).items()
+    rows = list(csv.DictReader(io.StringIO(cli("export", "--format", "csv").out)))
+    assert rows[0].items() >= first.items()
+    assert (rows[1]["input_input_cluster"], rows[1]["input_cluster"]) == ("f", "")
+
+
+def test_items_that_replace_others_are_counted_and_marked(cli):
+    X = blobs(2, 100)[0]
+    for name, part in (("a.npz", X[:100]), ("b.npz", X[100:])):
+        np.savez(name, x=part, id=np.arange(100))
+    run = cli("cluster", "a.npz", "b.npz")
+    assert "100 new, 100 replaced." in run.err
+    assert "same id and other content, such as 0, 1, 2." in run.err
+    assert [line.get("replaced") for line in run.lines] == [None] * 100 + [True] * 100
+    assert "0 new, 100 already known." in cli("cluster", "b.npz").err
+    assert "0 new, 100 replaced." in cli("cluster", "a.npz").err
+
+
+def test_an_events_file_that_cannot_be_written_loses_no_result(cli):
+    np.save("x.npy", blobs(3, 40)[0])
+    run = cli("cluster", "x.npy", "--events", "/dev/full", status=1)
+    assert "Cannot write to /dev/full: No space" in run.err
+    assert len(run.lines) == len(cli("export").lines) > 0
+    assert "state in use" in cli("cluster", "x.npy", "--events", "artstream.db", status=1).err
+    assert len(cli("export").lines) == len(run.lines)
 
 
 def test_outputs_never_replace_a_users_file(cli, vectors):
@@ -94,6 +134,7 @@ def test_outputs_never_replace_a_users_file(cli, vectors):
     cli("export", "-o", "artstream.db", status=1)
     cli("export", "--format", "links", "-o", "mine", status=1)
     cli("embed", "v.npz", "-o", "v.npz", status=1)
+    cli("embed", "v.npz", "-o", "artstream.db", status=1)
     assert Path("mine/keep.txt").read_text() == "mine"
     assert len(cli("export").lines) == 120
 

@@ -1,6 +1,7 @@
 """What only a real process shows: pipes, signals, crashes and a full disk."""
 
 import json
+import os
 import resource
 import signal
 import subprocess
@@ -54,6 +55,52 @@ def test_a_closed_pipe_ends_quietly(cli):
         process.stdin.flush()
         assert (process.wait(60), process.stderr.read()) == (0, b"")
     assert len(cli("export").lines) == 2
+
+
+def test_embed_finishes_its_file_after_the_reader_has_left(cli):
+    cli("embed", "--format=jsonl", os.devnull, "-o", "out.npz")
+    os.chmod("out.npz", 0o640)
+    with start("embed", "--format=jsonl", "-", "-o", "out.npz") as process:
+        next(send(process, LINES))
+        process.stdout.close()
+        process.stderr.close()
+        process.stdin.writelines(LINES[1:])
+        process.stdin.close()
+        assert process.wait(60) == 0
+    assert np.load("out.npz")["id"].tolist() == list(range(len(LINES)))
+    assert (os.listdir(), os.stat("out.npz").st_mode & 0o777) == (["out.npz"], 0o640)
+
+
+def test_an_embed_that_is_stopped_keeps_its_rows_under_another_name(cli):
+    for name in ("out.partial.npz", "out.partial-2.npz"):
+        with start("embed", "--format=jsonl", "-", "-o", "out.npz") as process:
+            printed = [line["id"] for line in send(process, LINES[:5])]
+            process.terminate()
+            assert process.wait(60) == 143
+            assert f"5 vectors so far in {name}" in process.stderr.read().decode()
+        assert np.load(name)["id"].tolist() == printed
+    assert not os.path.exists("out.npz")
+
+
+def test_a_command_whose_state_is_renamed_fails_and_points_to_it(cli, tmp_path):
+    with start(*CLUSTER, "--format=jsonl", "-") as process:
+        printed = [line["id"] for line in send(process, LINES[:20])]
+        os.rename("artstream.db", "kept.db")
+        out, err = process.communicate(LINES[20])
+    assert (process.returncode, out) == (1, b"")
+    assert f"Everything that was answered is in {tmp_path / 'kept.db'}." in err.decode()
+    assert [line["id"] for line in cli("export", "--state=kept.db").lines] == printed
+    assert os.listdir() == ["kept.db"]
+
+
+def test_naming_the_state_as_an_input_loses_nothing_in_a_later_kill(cli):
+    with start(*CLUSTER, "--format=jsonl", "artstream.db", "artstream.db-shm", "-") as process:
+        assert all("state in use" in json.loads(process.stdout.readline())["error"] for _ in range(2))
+        printed = [line["id"] for line in send(process, LINES[:20])]
+        cli("info")
+        printed += [line["id"] for line in send(process, LINES[20:40])]
+        process.kill()
+    assert [line["id"] for line in cli("export").lines] == printed
 
 
 def test_kills_at_any_moment_change_nothing(cli):
