@@ -2,9 +2,11 @@
 
 import os
 import secrets
+import signal
 import site
 import sys
 import tempfile
+import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from importlib.util import find_spec
@@ -12,9 +14,11 @@ from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
-from extractors.errors import BackboneError
+from extractors.errors import BackboneError, first_line
 
 _QUIET: dict[str, Any] = {"log_to_driver": False, "logging_level": "error"}
+_HOME_VARIABLES = ("HOME", "USERPROFILE")  # where Python looks for the home folder on POSIX, and on Windows
+_STOP_SIGNAL = getattr(signal, "SIGBREAK", signal.SIGTERM)  # the one that Ray handles on Windows, and elsewhere
 
 
 def private_environment(home: str | os.PathLike[str]) -> dict[str, str]:
@@ -24,7 +28,7 @@ def private_environment(home: str | os.PathLike[str]) -> dict[str, str]:
     """
     Path(home, "ray_bootstrap_config.yaml").write_text("{}")
     return {
-        "HOME": str(home),
+        **dict.fromkeys(_HOME_VARIABLES, str(home)),
         "PYTHONUSERBASE": site.getuserbase(),
         "RAY_USAGE_STATS_ENABLED": "0",
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # despite its name, this keeps Ray to loopback on Linux too
@@ -54,17 +58,32 @@ def connected(address: str) -> Iterator[None]:
             starting.enter_context(patch.dict(os.environ, RAY_ENABLE_AUTO_CONNECT="0"))
             options = dict(_QUIET)
             if address == "local":
-                options |= {"include_dashboard": False, "runtime_env": {"env_vars": {"HOME": str(Path.home())}}}
+                real_home = dict.fromkeys(_HOME_VARIABLES, str(Path.home()))
+                options |= {"include_dashboard": False, "runtime_env": {"env_vars": real_home}}
                 home = resources.enter_context(tempfile.TemporaryDirectory())
                 starting.enter_context(patch.dict(os.environ, private_environment(home)))
                 # Ray reads the loopback switch on import, which the host program may have done already.
                 starting.enter_context(patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False))
+            # Under `uv run`, Ray would upload the working folder, with the user's pictures and state.
+            starting.enter_context(patch("ray._private.ray_constants.RAY_ENABLE_UV_RUN_RUNTIME_ENV", False))
             import ray
 
             if not ray.is_initialized():
                 try:
-                    ray.init(address, **options)
+                    with _stop_handler_kept():
+                        ray.init(address, **options)
                 except Exception as error:
-                    raise BackboneError(f"Cannot use Ray at {address}: {str(error).strip().splitlines()[0]}") from error
-                resources.callback(ray.shutdown)
+                    raise BackboneError(f"Cannot use Ray at {address}: {first_line(error)}") from error
+                resources.callback(_stop_handler_kept()(ray.shutdown))
         yield
+
+
+@contextmanager
+def _stop_handler_kept() -> Iterator[None]:
+    """Ray sets its own handler when it starts, and resets the signal when it ends. The host program's is put back."""
+    handler = signal.getsignal(_STOP_SIGNAL)
+    try:
+        yield
+    finally:
+        if handler is not None and threading.current_thread() is threading.main_thread():
+            signal.signal(_STOP_SIGNAL, handler)

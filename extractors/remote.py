@@ -7,13 +7,16 @@ batch that Ray runs twice counts once.
 
 import logging
 import pickle
+import sys
 import tempfile
 import threading
+from collections import Counter
 from collections.abc import Iterator
 from concurrent.futures import Future, wait
 from contextlib import ExitStack
 from dataclasses import replace
 from itertools import count
+from logging.handlers import BufferingHandler
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +26,10 @@ from extractors.ray_cluster import connected
 from extractors.spec import BackboneSpec
 
 _PATIENCE = 300.0  # seconds without any result, after which the workers are taken for lost
+_ATTEMPTS = 3  # at one batch; a picture that crashes the decoder would otherwise be tried for ever
+_GAVE_UP = f"a batch crashed its worker {_ATTEMPTS} times; all that was printed is saved"
+
+logger = logging.getLogger(__name__)
 
 
 class RayEmbedder:
@@ -46,26 +53,29 @@ class RayEmbedder:
         import ray
         from ray.util.queue import Queue
 
-        from extractors.backbone import Backbone, weights_file
+        from extractors.backbone import Backbone
+        from extractors.weights import locate
 
         self.spec = Backbone(self.spec, "cpu", exact=True).spec
-        file, resources = weights_file(self.spec), ray.cluster_resources()
+        file, resources = locate(self.spec).weights, ray.cluster_resources()
         # A pickled reference keeps its object for as long as the driver lives, which restarted actors rely on.
         weights = file and ray.cloudpickle.dumps(ray.put((Path(file).name, Path(file).read_bytes())))
         on_gpu = self._device.startswith("cuda") or (self._device == "auto" and "GPU" in resources)
         actors = int(resources.get("GPU" if on_gpu else "CPU", 0))
         if not actors:
             raise BackboneError(f"The Ray cluster at {self._address} has no {'GPU' if on_gpu else 'CPU'} to work with.")
+        worker_device = "cpu" if not on_gpu else "auto" if self._device == "auto" else "cuda"
         self.pace = Pace(64 if on_gpu else 16, 3 * actors)  # one batch at work, one waiting, and one on its way
         here = {"num_cpus": 0, "label_selector": {"ray.io/node-id": ray.get_runtime_context().get_node_id()}}
         self._queue = Queue(actor_options=here)
+        attempts = ray.remote(_Attempts).options(**here).remote()
         data: Any = ray.data.from_items([0])
         data.context.enable_progress_bars = False
         data.context.target_max_block_size = 1  # so that no batch waits for another
         logging.getLogger("ray.data").setLevel(logging.CRITICAL)
         data = data.map_batches(_source, fn_args=(self._queue,), batch_size=None, **here).map_batches(
             _Worker,
-            fn_constructor_args=(self.spec, weights, "cuda" if on_gpu else "cpu"),
+            fn_constructor_args=(self.spec, weights, worker_device, attempts),
             batch_size=None,
             batch_format="pyarrow",
             compute=ray.data.ActorPoolStrategy(min_size=1, max_size=actors, initial_size=actors),
@@ -81,12 +91,15 @@ class RayEmbedder:
         reason = "it has stopped"
         try:
             for block in data.iter_batches(batch_size=None, prefetch_batches=0, batch_format="pyarrow"):
-                for number, embedded in map(pickle.loads, block["message"].to_pylist()):
+                for number, message in _entries(block):
+                    embedded, warnings = pickle.loads(message)
                     self._delivered += 1
+                    for warning in warnings:
+                        logger.warning("On a Ray worker: %s", warning)
                     if future := self._waiting.pop(number, None):
                         future.set_result(embedded)
         except Exception as error:
-            reason = str(error).strip().splitlines()[-1]
+            reason = _GAVE_UP if _GAVE_UP in str(error) else str(error).strip().splitlines()[-1]
         self._failure = BackboneError(f"Ray cannot embed: {reason}")
 
     def prepare(self, content: Any, box: Any) -> Any:
@@ -96,10 +109,10 @@ class RayEmbedder:
     def finish(self, prepared: list[Any], *, thumbnails: bool, in_lane: bool) -> list[Embedded]:
         number = next(self._numbers)
         future = self._waiting[number] = Future()
-        message = pickle.dumps((number, prepared, thumbnails))
+        message = pickle.dumps((prepared, thumbnails))
         with self._lock:
             if self._failure is None:
-                self._queue.put(message)
+                self._queue.put((number, message))
         delivered, waited = self._delivered, 0
         while not wait([future], 1).done:
             delivered, waited = self._delivered, (waited + 1) * (delivered == self._delivered)
@@ -117,21 +130,47 @@ class RayEmbedder:
         self._resources.close()
 
 
-def _block(messages: list[bytes]) -> Any:
+def _block(entries: list[tuple[int, bytes]]) -> Any:
+    """A block of the dataset, with a row for each batch: its number, and its pictures or results as a pickle."""
     import pyarrow
 
-    return pyarrow.table({"message": pyarrow.array(messages, pyarrow.large_binary())})
+    numbers, messages = zip(*entries, strict=True)
+    return pyarrow.table({"number": numbers, "message": pyarrow.array(messages, pyarrow.large_binary())})
+
+
+def _entries(block: Any) -> Iterator[tuple[int, bytes]]:
+    return zip(block["number"].to_pylist(), block["message"].to_pylist(), strict=True)
 
 
 def _source(_: Any, queue: Any) -> Iterator[Any]:
-    while (message := queue.get()) is not None:
-        yield _block([message])
+    while (entry := queue.get()) is not None:
+        yield _block([entry])
+
+
+class _Attempts:
+    """An actor beside the driver that counts how often each unfinished batch was begun.
+
+    Ray's own `max_task_retries` cannot serve: it is also spent on calls to a dead node that Ray has not yet noticed.
+    """
+
+    def __init__(self) -> None:
+        self._begun: Counter[int] = Counter()
+
+    def begin(self, number: int) -> int:
+        self._begun[number] += 1
+        return self._begun[number]
+
+    def end(self, number: int) -> None:
+        del self._begun[number]
 
 
 class _Worker:
-    def __init__(self, spec: BackboneSpec, weights: Any, device: str) -> None:
+    def __init__(self, spec: BackboneSpec, weights: Any, device: str, attempts: Any) -> None:
         import ray
 
+        self._attempts = attempts
+        self._log = BufferingHandler(capacity=sys.maxsize)  # a worker's own output is not shown to the user
+        logging.getLogger(__package__).addHandler(self._log)
         with tempfile.TemporaryDirectory() as folder:
             if weights is not None:
                 name, data = ray.get(pickle.loads(weights))
@@ -141,9 +180,17 @@ class _Worker:
             self._embedder.load()
 
     def __call__(self, block: Any) -> Any:
-        return _block([self._embed(*pickle.loads(message)) for message in block["message"].to_pylist()])
+        import ray
 
-    def _embed(self, number: int, pictures: list[Any], thumbnails: bool) -> bytes:
+        results = []
+        for number, message in _entries(block):
+            if ray.get(self._attempts.begin.remote(number)) > _ATTEMPTS:
+                raise BackboneError(_GAVE_UP)
+            results.append((number, self._embed(*pickle.loads(message))))
+            self._attempts.end.remote(number)
+        return _block(results)
+
+    def _embed(self, pictures: list[Any], thumbnails: bool) -> bytes:
         decoded: list[Any] = []
         for content, box in pictures:
             try:
@@ -152,4 +199,7 @@ class _Worker:
                 decoded.append(Embedded(None, error=str(error)))
         good = [pixels for pixels in decoded if not isinstance(pixels, Embedded)]
         done = iter(self._embedder.finish(good, thumbnails=thumbnails, in_lane=True) if good else ())
-        return pickle.dumps((number, [entry if isinstance(entry, Embedded) else next(done) for entry in decoded]))
+        embedded = [entry if isinstance(entry, Embedded) else next(done) for entry in decoded]
+        warnings = [record.getMessage() for record in self._log.buffer]
+        self._log.flush()
+        return pickle.dumps((embedded, warnings))

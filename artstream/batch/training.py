@@ -1,6 +1,7 @@
 """What the neural models share. None of it touches torch's global random numbers."""
 
 from collections.abc import Callable, Iterable, Iterator
+from functools import cache
 from itertools import islice, pairwise
 from typing import Any
 
@@ -11,6 +12,8 @@ from torch import Tensor, nn
 
 from artstream.online.validation import check_count, check_range, seeded
 from extractors.devices import pick_device
+
+_device = cache(pick_device)  # asked for every batch; a fallback to the CPU is tried and reported once
 
 
 class NeuralClusterer(ClusterMixin, TransformerMixin, BaseEstimator):
@@ -31,10 +34,10 @@ class NeuralClusterer(ClusterMixin, TransformerMixin, BaseEstimator):
             self.random_ = seeded(self.random_state)
 
     def _tensor(self, rows: np.ndarray) -> Tensor:
-        return torch.tensor(rows, device=pick_device(self.device))
+        return torch.tensor(rows, device=_device(self.device))
 
     def _generator(self) -> torch.Generator:
-        return torch.Generator(pick_device(self.device)).manual_seed(int(self.random_.integers(2**31)))
+        return torch.Generator(_device(self.device)).manual_seed(int(self.random_.integers(2**31)))
 
     def _epoch(self, count: int) -> list[np.ndarray]:
         batches = max(1, count // self.batch_size)

@@ -1,7 +1,9 @@
 """On a real head and a separate worker node, both on loopback, with usage reporting and the dashboard off."""
 
 import json
+import ntpath
 import os
+import posixpath
 import signal
 import subprocess
 import sys
@@ -103,3 +105,46 @@ def test_a_local_cluster_listens_on_loopback_alone_and_ends_with_the_run(tmp_pat
         assert set() < listening <= {"127.0.0.1", "::ffff:127.0.0.1", "::1"}
         assert (driver.communicate(timeout=200)[0], driver.returncode) == ("", 0)
     assert {status for _, status in ask(psutil.wait_procs(family, timeout=30)[1], "status")} <= {psutil.STATUS_ZOMBIE}
+
+
+HOST = """
+import json, os, signal, sys
+import ray
+from ray._private.runtime_env import uv_runtime_env_hook
+from extractors import BackboneError, BackboneSpec
+from extractors.remote import RayEmbedder
+
+class Crash:
+    def __reduce__(self):
+        return os._exit, (1,)
+
+uv_runtime_env_hook._get_uv_run_cmdline = lambda: ["uv", "run", "host.py"]
+stops = []
+signal.signal(signal.SIGTERM, lambda *_: stops.append(ray.is_initialized()))
+embedder = RayEmbedder(BackboneSpec("test_vit", 32, weights=sys.argv[1]), "cpu", "local")
+signal.raise_signal(signal.SIGTERM)
+environment = dict(ray.get_runtime_context().runtime_env)
+try:
+    embedder.finish([embedder.prepare(Crash(), None)], thumbnails=False, in_lane=True)
+except BackboneError as error:
+    message = str(error)
+embedder.close()
+signal.raise_signal(signal.SIGTERM)
+print(json.dumps([stops, environment, message]))
+"""
+
+
+def test_a_host_keeps_its_signal_and_its_files_and_hears_of_a_batch_that_crashes(tmp_path, tiny):
+    with started("-c", HOST, tiny["weights"], cwd=tmp_path, stdout=PIPE) as host:
+        stops, environment, message = json.loads(host.communicate(timeout=250)[0].splitlines()[-1])
+    assert stops == [True, False]
+    assert set(environment) == {"env_vars"}  # under uv it would hold working_dir, which is uploaded
+    assert "crashed its worker 3 times" in message
+
+
+@pytest.mark.parametrize("paths", [posixpath, ntpath])
+def test_the_file_that_stops_cloud_probes_is_found_on_every_system(tmp_path, monkeypatch, paths):
+    monkeypatch.setenv("USERPROFILE", "elsewhere")
+    for name, value in private_environment(tmp_path).items():
+        monkeypatch.setenv(name, value)
+    assert Path(paths.expanduser("~/ray_bootstrap_config.yaml")).is_file()
