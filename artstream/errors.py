@@ -19,3 +19,11 @@ class StateMoved(ArtstreamError):
 
 class NotErased(ArtstreamError):
     """An item is forgotten, but a reader keeps its bytes on disk for now."""
+
+
+class Damaged(ArtstreamError):
+    """Something in the state is not as it was written. `detail` says what."""
+
+    def __init__(self, message: str, detail: str = "") -> None:
+        super().__init__(message)
+        self.detail = detail

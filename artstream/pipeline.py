@@ -1,4 +1,8 @@
-"""Sources, backbone, clusterer and state, as one iterator."""
+"""Sources, backbone, clusterer and state, as one iterator.
+
+An item's way is: read -> identify -> embed -> learn -> commit. `_embedded` shows the first three steps, and `_learn`
+the last two.
+"""
 
 import os
 import time
@@ -13,22 +17,26 @@ from typing import Any, Self
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from artstream.continual.engine import warm_up
-from artstream.continual.questions import questions
+from artstream.curation import search
 from artstream.errors import ArtstreamError, Busy
-from artstream.intake import Intake
-from artstream.prefetch import Prefetch
+from artstream.ingest.intake import Intake
+from artstream.ingest.prefetch import Prefetch
+from artstream.ingest.sources.item import Item
+from artstream.ingest.sources.reader import Reader
+from artstream.model.engine import warm_up
 from artstream.results import Id, Match, Result
-from artstream.sources.item import Item
-from artstream.sources.reader import Reader
-from artstream.store import correcting, erasure, inbox, lookup, summary
-from artstream.store.announcer import Announcer
+from artstream.settings import Settings
+from artstream.state import correcting, results
+from artstream.state.announcer import Announcer
+from artstream.state.inputs import Failed, Input, embedded, with_stored_vectors
+from artstream.state.learning import learn
+from artstream.state.listener import Listener
+from artstream.state.space import Space, choose_backbone
+from artstream.state.state import State
+from artstream.store import erasure, events, inbox, summary
 from artstream.store.database import Database
-from artstream.store.items import Arrival
-from artstream.store.journal import Journal
-from artstream.store.listener import Listener
-from artstream.store.space import Space, choose_backbone
-from artstream.store.summary import Event
+from artstream.store.events import Event
+from artstream.store.migration import open_state
 from extractors import BackboneSpec
 from extractors.embedder import Embedder, LocalEmbedder
 
@@ -67,33 +75,31 @@ class Pipeline:
         read_only: bool = False,
         **settings: Any,
     ) -> None:
-        Journal.check(settings, read_only=read_only)
+        if settings and read_only:
+            raise ArtstreamError("A read-only pipeline takes its settings from the state.")
+        Settings(**settings)  # bad ones are refused before any file is made
         self._read_only, self._pools = read_only, ThreadpoolController()
-        with ExitStack() as self._resources:
-            self._database = Database(state, writer=not read_only)
-            self._resources.callback(self._database.close)
-            given = {"name": backbone, "size": size, "layer": layer, "weights": weights}
-            spec = choose_backbone(self._database, preset, given)
-            self._embedder: Embedder
-            if ray:
-                from extractors.remote import RayEmbedder
-
-                self._embedder = RayEmbedder(spec, device, ray)
-            else:
-                self._embedder = LocalEmbedder(spec, device)
-            self._resources.callback(self._embedder.close)
-            self._space = Space(self._database)
-            executor = self._resources.enter_context(ThreadPoolExecutor(1, "artstream-regroup")) if background else None
-            self._journal = Journal(self._database, settings, executor)
+        with ExitStack() as resources:
+            database = resources.enter_context(closing(open_state(state, writer=not read_only)))
+            spec = choose_backbone(
+                database, preset, {"name": backbone, "size": size, "layer": layer, "weights": weights}
+            )
+            self._embedder = resources.enter_context(closing(_embedder(spec, device, ray)))
+            executor = resources.enter_context(ThreadPoolExecutor(1, "artstream-regroup")) if background else None
+            self.state = State(database, read_only=read_only, executor=executor)
+            """The store with its model, for this package's other parts."""
+            if not read_only:
+                self.state.adjust(settings)
             if background:
-                warm_up(self._journal.settings)
-            self._intake = Intake(self._embedder, self._journal.items, thumbnails=not read_only)
-            self._announce = Announcer(self._journal, on_event).announce
+                warm_up(self.state.settings)
+            self._space, self._items = Space(database), self.state.tables.items
+            self._intake = Intake(self._embedder, self.state.tables, thumbnails=not read_only)
+            self._announce = Announcer(self.state, on_event).announce
             if state is not None and not read_only:
-                self._resources.callback(self._journal.save_if_behind)
-                self._resources.callback(self._database.check_before_closing)
-                self._resources.callback(Listener(self._journal, self._announce).close)
-            self._resources = self._resources.pop_all()
+                resources.callback(self.state.save_before_closing)
+                resources.callback(database.check_before_closing)
+                resources.callback(Listener(self.state, self._announce).close)
+            self._resources = resources.pop_all()
 
     def run(self, images: Any, *, refine: bool = True) -> Iterator[Result]:
         """One result per input, in order, each committed before it is given. The end of the input refines.
@@ -106,37 +112,38 @@ class Pipeline:
 
     def run_batches(self, images: Any, *, refine: bool = True) -> Generator[list[Result]]:
         """As `run`, giving the results that are ready together."""
-        for batch in self._arrivals(images):
+        for batch in self._embedded(images):
             yield self._learn(batch)
         if refine:
             self.refine()
 
     def add(self, image: Any, id: Id | None = None, meta: dict[str, Any] | None = None) -> Result:
         """Learn one item, and answer now."""
-        job = self._intake.begin(image if isinstance(image, Item) else Item(id, image, meta))
-        batch = [job() if callable(job) else job]
-        self._intake.embed(batch)
-        return self._learn(batch)[0]
+        job = self._intake.identify(image if isinstance(image, Item) else Item(id, image, meta))
+        return self._learn(self._intake.embed([job() if callable(job) else job]))[0]
 
-    def _arrivals(self, images: Any) -> Generator[list[Arrival]]:
-        self._journal.items.look_again()
-        jobs, finish = map(self._intake.begin, Reader().read(images)), partial(self._intake.embed, in_lane=True)
-        return Prefetch(jobs, finish, lambda: self._embedder.pace).batches()
+    def _embedded(self, images: Any) -> Generator[list[Input]]:
+        """Read, identify and embed, in threads that work ahead of the caller."""
+        self._items.look_again()
+        items = Reader().read(images)
+        identified = map(self._intake.identify, items)
+        embed = partial(self._intake.embed, in_lane=True)
+        return Prefetch(identified, embed, lambda: self._embedder.pace).batches()
 
-    def _learn(self, batch: list[Arrival]) -> list[Result]:
+    def _learn(self, batch: list[Input]) -> list[Result]:
+        """Learn and commit, and only then tell anybody."""
         self._must_write()
         # BLAS threads keep spinning after each small product, on the cores that the backbone needs next.
-        threads = 1 if batch[0].is_picture else None
-        with self._journal.changing(), self._pools.limit(limits=threads, user_api="blas"):
-            self._space.admit(batch, self._embedder.spec, learning=True)
-            results = self._journal.learn(batch)
+        threads = 1 if any(entry.is_picture for entry in embedded(batch[:1])) else None
+        with self.state.lock, self._pools.limit(limits=threads, user_api="blas"), self.state.writing():
+            learned = learn(self.state, self._space.admit(batch, self._embedder.spec, learning=True))
         self._announce()
-        return results
+        return learned
 
     def refine(self, granularity: float | None = None) -> bool:
         """Regroup and refine now, optionally at a new granularity. Returns whether anything had changed."""
         self._must_write()
-        changed = self._journal.refine({} if granularity is None else {"granularity": granularity})
+        changed = self.state.refine({} if granularity is None else {"granularity": granularity})
         self._announce()
         return changed
 
@@ -146,39 +153,44 @@ class Pipeline:
             yield from batch
 
     def predict_batches(self, images: Any) -> Generator[list[Result]]:
-        for batch in self._arrivals(images):
-            self._space.admit(batch, self._embedder.spec, learning=False)
-            yield lookup.predict(self.journal(), batch)
+        for batch in self._embedded(images):
+            yield results.predict(self.state, self._space.admit(batch, self._embedder.spec, learning=False))
 
     def embed(self, images: Any) -> Generator[tuple[Result, np.ndarray | None]]:
         """Each input's id, metadata or error, with its unit vector in float16. Nothing is learned or stored."""
-        for batch in self._arrivals(images):
-            lookup.fill_vectors(self._journal, batch)
-            yield from ((Result(a.id, error=a.error, meta=a.meta), a.vector) for a in batch)
+        for batch in self._embedded(images):
+            for entry in self._with_stored_vectors(batch):
+                if isinstance(entry, Failed):
+                    yield entry.result(), None
+                else:
+                    yield Result(entry.item.id, meta=entry.item.meta), entry.vector
+
+    def _with_stored_vectors(self, batch: list[Input]) -> list[Input]:
+        with self.state.reading_tables() as tables:
+            return with_stored_vectors(batch, tables.vectors)[0]
 
     def similar(self, image: Any, n: int = 10) -> list[Match]:
         """The n stored items nearest to one input, or to the stored item with that id, nearest first."""
         if isinstance(image, int | str) and not os.path.exists(str(image)):
-            vector = lookup.vector_of(self._journal, image, os.getcwd())
+            vector = search.vector_of(self.state, image, os.getcwd())
         else:
-            with closing(self._arrivals(islice(Reader().read([image]), 2))) as arrivals:
-                batch = list(chain.from_iterable(arrivals))
-            self._space.admit(batch, self._embedder.spec, learning=False)
-            vector = lookup.only_vector(self._journal, batch)
-        return lookup.similar(self.journal(), vector, n)
+            with closing(self._embedded(islice(Reader().read([image]), 2))) as batches:
+                batch = self._space.admit(list(chain.from_iterable(batches)), self._embedder.spec, learning=False)
+            vector = search.only_vector(self._with_stored_vectors(batch))
+        return search.similar(self.state, vector, n)
 
     def export(self) -> Iterator[Result]:
         """Every item's cluster as of now, in order of arrival."""
-        return (result for result, _ in lookup.export(self.journal()))
+        return (result for result, _ in results.export(self.state))
 
     def pictures(self) -> Iterator[tuple[Result, str | bytes | None]]:
         """As `export`, each with its file's path, or a JPEG thumbnail if it has no file."""
-        for result, item in lookup.export(self.journal()):
-            yield result, item.file or self._journal.items.thumbnail(item.row)
+        for result, item in results.export(self.state):
+            yield result, item.file or self._items.thumbnail(item.row)
 
     def meta_keys(self) -> list[str]:
         """The metadata fields that any item has."""
-        return self._journal.items.meta_keys()
+        return self._items.meta_keys()
 
     def load_backbone(self) -> BackboneSpec:
         """Load the backbone now, rather than with the first new picture, and return its identity."""
@@ -187,31 +199,31 @@ class Pipeline:
 
     @property
     def n_clusters(self) -> int:
-        return self.journal().count_clusters()
+        """As of the latest commit. It is read from the tables, without loading the model."""
+        return len(self.info()["clusters"])
 
     def failures(self) -> list[Result]:
         """The items whose latest attempt failed."""
-        return [Result(id, error=error) for id, error in self._journal.items.failures()]
+        return [Result(id, error=error) for id, error in self._items.failures()]
 
     def info(self) -> dict[str, Any]:
         """Clusters with their sizes and names, the settings, and the backbone."""
-        with self._journal.lock:
-            return summary.describe(self._database)
+        with self.state.reading_tables():
+            return summary.describe(self.state.database)
 
     def events(self, after: int = 0) -> list[Event]:
-        with self._journal.lock:
-            return list(summary.events(self._database, after))
+        with self.state.reading_tables():
+            return list(events.after(self.state.database, after))
 
     def resolve(self, cluster: int) -> int:
         """The id that a cluster goes by now, following merges."""
-        with self.journal().lock:
-            return self._journal.engine.model.ids.resolve(cluster) if self._journal.engine else cluster
+        with self.state.reading() as engine:
+            return engine.resolve(cluster) if engine else cluster
 
     def questions(self, n: int = 10) -> list[tuple[Id, Id]]:
         """The n pairs of items for which "same or different?" would help most. Answer with `link` or `separate`."""
-        with self.journal().lock:
-            pairs = questions(self._journal.engine.model, n) if self._journal.engine else []
-            named = [(self._journal.items.id_of(a), self._journal.items.id_of(b)) for a, b in pairs]
+        with self.state.reading() as engine:
+            named = [(self._items.id_at(a), self._items.id_at(b)) for a, b in (engine.questions(n) if engine else [])]
         return [(a, b) for a, b in named if a is not None and b is not None]
 
     def name(self, cluster: Cluster, name: str) -> None:
@@ -243,29 +255,25 @@ class Pipeline:
         self.correct([("forget", item)])
 
     def undo(self, number: int | None = None) -> None:
-        """Withdraw a correction: by default, the latest."""
+        """Withdraw the correction with this number, or else all those of the latest call."""
         self.correct([("undo",) if number is None else ("undo", number)])
 
     def corrections(self) -> list[dict[str, Any]]:
         """The corrections in force, each with its number."""
-        with self.journal().lock:
-            return correcting.describe_all(self._journal)
+        return correcting.in_force(self.state)
 
     def correct(self, requests: Iterable[Sequence[Any]]) -> list[dict[str, Any]]:
-        """Carry out corrections given as (verb, *arguments): all of them or, if one is refused, none."""
+        """Carry out corrections given as (verb, *arguments): all of them or, if one is refused, none.
+
+        Returns a reply to each. The last has `followed`: how many other items changed their cluster.
+        """
         self._must_write()
         requests = list(requests)
-        results = correcting.apply(self._journal, requests, os.getcwd())
+        replies = correcting.apply(self.state, requests, os.getcwd())
         self._announce()
         if erasure.is_asked_for(requests):
-            erasure.complete(self._database, self._journal.lock)
-        return results
-
-    def journal(self) -> Journal:
-        """The state as of now, for this package's report."""
-        if self._read_only:
-            self._journal.follow()
-        return self._journal
+            erasure.complete(self.state.database, self.state.lock)
+        return replies
 
     def _must_write(self) -> None:
         if self._read_only:
@@ -279,6 +287,14 @@ class Pipeline:
 
     def __exit__(self, kind: type | None, error: BaseException | None, trace: TracebackType | None) -> None:
         self.close()
+
+
+def _embedder(spec: BackboneSpec, device: str, ray: str | None) -> Embedder:
+    if not ray:
+        return LocalEmbedder(spec, device)
+    from extractors.remote import RayEmbedder
+
+    return RayEmbedder(spec, device, ray)
 
 
 def request(state: str | os.PathLike[str], message: dict[str, Any]) -> Any:

@@ -26,22 +26,6 @@ class Result:
     replaced: bool = False
     """Whether it took the place of an item with the same id and other content."""
 
-    @classmethod
-    def of(
-        cls,
-        id: Id,
-        cluster: int,
-        confidence: float,
-        novelty: float,
-        names: dict[int, str],
-        meta: dict[str, Any] | None,
-        known: bool = True,
-        replaced: bool = False,
-    ) -> Result:
-        """From the model's answer, in which a negative cluster means none."""
-        scores = round(confidence, 4), round(novelty, 4)
-        return cls(id, None if cluster < 0 else cluster, *scores, None, names.get(cluster), meta, known, replaced)
-
     def line(self) -> dict[str, Any]:
         """The output line. Metadata named like one of artstream's own fields gets the prefix `input_`."""
         if self.error is not None:

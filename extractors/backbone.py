@@ -13,10 +13,10 @@ import torch
 from extractors import int8, vit, weights
 from extractors.decode import Framing
 from extractors.devices import fall_back, one_thread, pick_device, pick_dtype
-from extractors.embedder import Pace
 from extractors.errors import BackboneError, first_line
 from extractors.floating import FloatModel
 from extractors.fold import fold_norms
+from extractors.pace import Pace
 from extractors.spec import BackboneSpec
 
 _QUANTISED = "vit_small_patch14_dinov2"  # the model on which 8 bits were measured to be harmless

@@ -3,19 +3,13 @@
 import threading
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
+from extractors.pace import Pace
 from extractors.spec import BackboneSpec
 
 if TYPE_CHECKING:
     import numpy as np
 
     from extractors.backbone import Backbone
-
-
-class Pace(NamedTuple):
-    """How a backbone is kept busy: `lanes` threads, each with up to `batch` pictures."""
-
-    batch: int = 8
-    lanes: int = 1
 
 
 class Embedded(NamedTuple):

@@ -20,8 +20,9 @@ from logging.handlers import BufferingHandler
 from pathlib import Path
 from typing import Any
 
-from extractors.embedder import Embedded, LocalEmbedder, Pace
+from extractors.embedder import Embedded, LocalEmbedder
 from extractors.errors import BackboneError, PictureError
+from extractors.pace import Pace
 from extractors.ray_cluster import connected
 from extractors.spec import BackboneSpec
 

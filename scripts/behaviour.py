@@ -19,7 +19,7 @@ from matplotlib.figure import Figure
 from sklearn.metrics import roc_auc_score
 
 from artstream import FuzzyART, StreamClusterer
-from artstream.batch.arrays import unit
+from artstream.numeric.arrays import unit
 from artstream.replay import Dataset, Scenario, load
 from artstream.replay.methods import to_cube
 from artstream.replay.metrics import accuracy, scores

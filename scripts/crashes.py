@@ -33,11 +33,11 @@ main(sys.argv[5:])
 """
 # Each phase: where it begins, the latest call to strike in, and the longest delay in seconds.
 PHASES = {
-    "learning": ("artstream.continual.engine:Engine", "absorb", 150, 0.01),
-    "regrouping": ("artstream.continual.engine", "regroup", 3, 0.05),
-    "refining": ("artstream.continual.regroup", "refine", 1, 0.3),
-    "saving": ("artstream.store.snapshots", "save", 2, 0.02),
-    "committing": ("artstream.store.journal:Journal", "_count", 2, 0.03),
+    "learning": ("artstream.model.engine:Engine", "_learn_pending", 150, 0.01),
+    "regrouping": ("artstream.model.engine", "regroup", 3, 0.05),
+    "refining": ("artstream.model.regroup", "refine", 1, 0.3),
+    "saving": ("artstream.store.snapshots:Snapshots", "save", 2, 0.02),
+    "committing": ("artstream.state.sizes:ClusterSizes", "recount", 2, 0.03),
 }
 
 

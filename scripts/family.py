@@ -25,15 +25,14 @@ from sklearn.metrics import adjusted_rand_score
 from sklearn.neighbors import KNeighborsClassifier
 
 from artstream import COPER, MFCVAE, LatentAffinity, LinearCOPER, ScaledAffinity, StreamClusterer
-from artstream.batch.arrays import crosstab, nearest_row, unit
-from artstream.batch.metric import axes_for
-from artstream.batch.pairs import Pairs
-from artstream.batch.proposal import propose
-from artstream.batch.refinement import ACCEPTED, judge, refine
-from artstream.batch.refiners import REFINERS
-from artstream.continual.grid import SCALE
-from artstream.continual.settings import Settings
+from artstream.grouping.metric import axes_for
+from artstream.grouping.proposal import propose
+from artstream.numeric.arrays import crosstab, nearest_row, unit
+from artstream.numeric.grid import SCALE
+from artstream.numeric.pairs import Pairs
+from artstream.refiners.guard import ACCEPTED, judge, refine
 from artstream.replay.metrics import accuracy
+from artstream.settings import REFINERS, Settings
 
 TINTS = np.array([(1, 0, 0), (0, 1, 0), (0, 0, 1), (1, 1, 0), (1, 0, 1), (0, 1, 1)], np.float32)
 

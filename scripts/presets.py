@@ -14,8 +14,8 @@ from peers import plain_embed
 from PIL import Image
 
 from artstream import Pipeline
-from artstream.batch.arrays import unit
-from artstream.batch.neighbours import nearest
+from artstream.grouping.neighbours import nearest
+from artstream.numeric.arrays import unit
 from extractors import PRESETS
 
 

@@ -15,7 +15,7 @@ import numpy as np
 from timing import RANDOM, command, each, photographs, row, seconds, vectors
 
 from artstream import Pipeline
-from artstream.batch.arrays import unit
+from artstream.numeric.arrays import unit
 from extractors.backbone import Backbone
 from extractors.decode import Framing, decode, thumbnail
 

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from artstream.batch.arrays import unit
+from artstream.numeric.arrays import unit
 
 RANDOM = np.random.default_rng(0)
 # Linux starts a child's own peak memory at its parent's, unless it is read from here.

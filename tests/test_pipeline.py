@@ -11,7 +11,7 @@ import torch
 from making import blobs, encoded, library, picture
 
 from artstream import ArtstreamError, Item, Pipeline, StreamClusterer
-from artstream.continual import engine
+from artstream.model import engine
 from artstream.replay.metrics import accuracy
 from extractors.backbone import Backbone
 

@@ -13,7 +13,7 @@ from artstream.cli.output import discard, logging_to_stderr, say
 from artstream.errors import ArtstreamError
 from extractors import BackboneError
 
-_COMMANDS = "cluster predict embed similar export info events refine correct ask report review replay demo"
+_COMMANDS = "cluster predict embed similar export info events refine correct ask check report review replay demo"
 
 
 def parser() -> argparse.ArgumentParser:

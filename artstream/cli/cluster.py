@@ -9,8 +9,8 @@ from artstream.cli import options as shared
 from artstream.cli.output import counted, write_lines
 from artstream.cli.streaming import Stream
 from artstream.errors import ArtstreamError
+from artstream.store.events import Event
 from artstream.store.files import refuse_open_state
-from artstream.store.summary import Event
 
 
 def configure(parser: ArgumentParser) -> None:

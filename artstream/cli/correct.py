@@ -5,15 +5,15 @@
   link ITEM ITEM         separate ITEM ITEM       undo [NUMBER]      list
 
 A cluster is given by id or name, and an item by id or path. A file of corrections is CSV or JSON lines with the
-columns verb, a and b; it is carried out whole or not at all.
+columns verb, a and b; it is carried out whole or not at all, and one undo withdraws all of it.
 """
 
 from argparse import ArgumentParser, Namespace
 
 from artstream.cli import options as shared
-from artstream.cli.output import write_lines
+from artstream.cli.output import counted, say, write_lines
 from artstream.errors import ArtstreamError
-from artstream.store.verbs import VERBS
+from artstream.verbs import VERBS
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -24,8 +24,8 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> None:
+    from artstream.ingest.sources.corrections import read_corrections
     from artstream.pipeline import Pipeline, request
-    from artstream.sources.corrections import read_corrections
 
     if bool(options.verb) == bool(options.file):
         raise ArtstreamError("Give either a verb or --file; see artstream correct --help.")
@@ -33,4 +33,7 @@ def run(options: Namespace) -> None:
         with Pipeline(options.state, read_only=True) as pipeline:
             return write_lines(pipeline.corrections())
     corrections = read_corrections(options.file) if options.file else [[options.verb, *options.arguments]]
-    write_lines(request(options.state, {"correct": corrections}))
+    replies = request(options.state, {"correct": corrections})
+    write_lines(replies)
+    if followed := sum(reply.get("followed", 0) for reply in replies):
+        say(f"{counted(followed, 'other item')} followed.")

@@ -19,11 +19,11 @@ def run(options: Namespace) -> None:
     import numpy as np
     from sklearn.datasets import load_digits
 
+    from artstream.ingest.sources.item import Item
     from artstream.pipeline import Pipeline
     from artstream.replay.metrics import accuracy
-    from artstream.report.writing import check_destination, write_report
-    from artstream.sources.item import Item
-    from artstream.store.summary import Event
+    from artstream.review.report import check_destination, write_report
+    from artstream.store.events import Event
 
     check_destination(options.output)
     digits = load_digits()

@@ -15,7 +15,7 @@ from artstream.cli.streaming import Stream
 from artstream.metadata import renamed
 
 if TYPE_CHECKING:
-    from artstream.exporting.vectors import VectorFile
+    from artstream.curation.vector_export import VectorFile
 
 _NOT_COMPUTED = ("cluster", "confidence", "novelty")
 
@@ -28,7 +28,7 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> int:
-    from artstream.exporting.vectors import VectorFile
+    from artstream.curation.vector_export import VectorFile
     from artstream.pipeline import Pipeline
 
     with ExitStack() as stack:

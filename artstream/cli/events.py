@@ -13,8 +13,8 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> None:
+    from artstream.store import events
     from artstream.store.database import Database
-    from artstream.store.summary import events
 
     with closing(Database(options.state, writer=False)) as database:
-        write_lines(event.line() for event in events(database, options.after))
+        write_lines(event.line() for event in events.after(database, options.after))

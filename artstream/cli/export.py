@@ -27,8 +27,8 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> None:
-    from artstream.exporting.links import write_links
-    from artstream.exporting.table import write_csv
+    from artstream.curation.csv_export import write_csv
+    from artstream.curation.link_export import write_links
     from artstream.pipeline import Pipeline
 
     with Pipeline(options.state, read_only=True) as pipeline:

@@ -13,11 +13,11 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> None:
-    from artstream.store.database import Database
+    from artstream.store.migration import open_state
     from artstream.store.summary import describe
     from extractors import BackboneSpec
 
-    with closing(Database(options.state, writer=False)) as database:
+    with closing(open_state(options.state, writer=False)) as database:
         info = describe(database)
     if options.json:
         return write_lines([info])

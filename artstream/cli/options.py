@@ -4,9 +4,8 @@ from argparse import ArgumentParser, ArgumentTypeError, BooleanOptionalAction, N
 from dataclasses import fields
 from typing import Any
 
-from artstream.batch.refiners import REFINERS
-from artstream.continual.settings import LEARNERS, Settings
-from artstream.sources.reader import FORMATS
+from artstream.ingest.sources.reader import FORMATS
+from artstream.settings import LEARNERS, REFINERS, Settings
 from extractors import PRESETS
 
 _BACKBONE = ("preset", "backbone", "size", "layer", "weights", "device", "ray")

@@ -14,7 +14,7 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(options: Namespace) -> None:
     from artstream.pipeline import Pipeline
-    from artstream.report.writing import write_report
+    from artstream.review.report import write_report
 
     with Pipeline(options.state, read_only=True) as pipeline:
         write_report(pipeline, options.output)

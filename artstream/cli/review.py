@@ -14,7 +14,7 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(options: Namespace) -> None:
     from artstream.pipeline import Pipeline
-    from artstream.report.server import ReviewServer
+    from artstream.review.server import ReviewServer
 
     with Pipeline(options.state, read_only=True) as pipeline, ReviewServer(pipeline, options.port) as server:
         print(server.url, flush=True)

@@ -10,9 +10,9 @@ from typing import Any
 
 from artstream.cli.output import counted, reader_optional, say, write_lines
 from artstream.errors import ArtstreamError
+from artstream.ingest.sources.item import Item
+from artstream.ingest.sources.reader import Reader
 from artstream.results import Result
-from artstream.sources.item import Item
-from artstream.sources.reader import Reader
 
 _IDS_SHOWN = 3
 

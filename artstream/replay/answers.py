@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from artstream.continual.clusterer import StreamClusterer
 from artstream.errors import ArtstreamError, Contradiction
+from artstream.model.clusterer import StreamClusterer
 from artstream.replay.datasets import Dataset
 from artstream.replay.metrics import accuracy
 from artstream.replay.runner import spread

@@ -9,13 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from artstream.continual.grid import usable
 from artstream.errors import ArtstreamError
+from artstream.ingest.sources.folders import is_hidden, walk
+from artstream.ingest.sources.item import Item
+from artstream.ingest.sources.text import simplify
+from artstream.numeric.grid import usable
 from artstream.pipeline import Pipeline
 from artstream.replay.names import DATASETS
-from artstream.sources.folders import is_hidden, walk
-from artstream.sources.item import Item
-from artstream.sources.text import simplify
 
 _TORCHVISION = ("MNIST", "FashionMNIST", "CIFAR10", "CIFAR100", "Imagenette")
 

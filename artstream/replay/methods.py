@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 from sklearn.cluster import AgglomerativeClustering, Birch, KMeans, MiniBatchKMeans
 
-from artstream.batch.arrays import compact, means, unit
-from artstream.continual.categories import squash
-from artstream.continual.clusterer import StreamClusterer
-from artstream.continual.grid import SCALE
-from artstream.online.fuzzy_art import FuzzyART, FuzzyARTMAP
-from artstream.online.kmeans import OnlineKMeans
+from artstream.estimators.art.fuzzy_art import FuzzyART, FuzzyARTMAP
+from artstream.estimators.kmeans import OnlineKMeans
+from artstream.model.categories import squash
+from artstream.model.clusterer import StreamClusterer
+from artstream.numeric.arrays import compact, means, unit
+from artstream.numeric.grid import SCALE
 
 
 @dataclass

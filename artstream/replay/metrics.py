@@ -4,7 +4,7 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 from sklearn.metrics import adjusted_rand_score, normalized_mutual_info_score
 
-from artstream.batch.arrays import compact, crosstab
+from artstream.numeric.arrays import compact, crosstab
 
 
 def best_matching(y: np.ndarray, labels: np.ndarray) -> dict[int, int]:

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from artstream.batch.arrays import rank_within, unit
 from artstream.errors import ArtstreamError
+from artstream.numeric.arrays import rank_within, unit
 from artstream.replay.datasets import Dataset
 from artstream.replay.names import SCENARIOS
 

@@ -1,1 +1,1 @@
-"""The state: one SQLite file. See docs/state.md."""
+"""The state file: SQL tables and their migrations. It knows nothing of the model."""

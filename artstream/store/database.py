@@ -1,24 +1,22 @@
-"""Opening a state file safely, and its schema. This module loads nothing heavy, so that `info` is quick."""
+"""Opening a state file safely, and running SQL on it. This module loads nothing heavy, so that `info` is quick."""
 
-import json
 import logging
 import os
 import sqlite3
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from itertools import batched
 from pathlib import Path
 from typing import Any
 
 from artstream.atomic import replace_keeping_permissions
-from artstream.errors import ArtstreamError, StateMoved
+from artstream.errors import ArtstreamError, Damaged, StateMoved
+from artstream.store import schema
 from artstream.store.files import LOG, LOG_INDEX, StateFiles
 from artstream.store.locks import PRIVATE, lock_file
 from artstream.store.rescue import rescue
 
-FORMAT = 1
-APPLICATION = 0x41525453  # "ARTS"
 OLDEST_SQLITE = (3, 35)  # the first with RETURNING, and with ON CONFLICT that names no column
 _KEYS_PER_QUERY = 500
 _CHECKED_BYTES = 2**27  # a writer checks every page of a state up to this size
@@ -29,28 +27,10 @@ PRAGMA synchronous = FULL;
 PRAGMA fullfsync = ON; -- on macOS, a plain fsync leaves the data in the drive's cache
 PRAGMA checkpoint_fullfsync = ON;
 PRAGMA secure_delete = ON;
+PRAGMA temp_store = MEMORY;
 PRAGMA cache_size = -32768;
 PRAGMA wal_autocheckpoint = 8192;
 PRAGMA journal_size_limit = 67108864;
-"""
-_SCHEMA = f"""
-PRAGMA application_id = {APPLICATION};
-PRAGMA user_version = {FORMAT};
-CREATE TABLE facts (name TEXT PRIMARY KEY, value TEXT NOT NULL);
-CREATE TABLE vectors (row INTEGER PRIMARY KEY, digest BLOB NOT NULL UNIQUE, vector BLOB NOT NULL);
-CREATE TABLE thumbnails (row INTEGER PRIMARY KEY, jpeg BLOB NOT NULL);
-CREATE TABLE items (
-    number INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, row INTEGER NOT NULL, novelty REAL NOT NULL,
-    meta TEXT, file TEXT, origin TEXT, stamp BLOB, earlier TEXT
-);
-CREATE INDEX items_by_row ON items (row);
-CREATE TABLE failures (id TEXT PRIMARY KEY, error TEXT NOT NULL);
-CREATE TABLE arrays (name TEXT PRIMARY KEY, data BLOB NOT NULL);
-CREATE TABLE events (
-    number INTEGER PRIMARY KEY, kind TEXT NOT NULL, cluster INTEGER NOT NULL, other INTEGER,
-    seen INTEGER NOT NULL, examples TEXT NOT NULL
-);
-CREATE TABLE inbox (number INTEGER PRIMARY KEY AUTOINCREMENT, request TEXT NOT NULL, reply TEXT);
 """
 
 logger = logging.getLogger(__name__)
@@ -75,7 +55,7 @@ class Database:
         try:
             with self._explained():
                 if self.path is None:
-                    self._connection.executescript(_SCHEMA)
+                    self._connection.executescript(schema.script())
                 else:
                     self._open(self.path, writer)
         except BaseException:
@@ -132,8 +112,9 @@ class Database:
                 files, self._files = self._files, None
                 files.close(self._connection.close)
 
-    def damaged(self, detail: object) -> ArtstreamError:
-        return ArtstreamError(f"The state {self.path} is damaged ({detail}); restore a copy, or start a new one.")
+    def damaged(self, detail: str, *, repairable: bool = False) -> Damaged:
+        remedy = "run artstream check --repair" if repairable else "restore a copy, or start a new one"
+        return Damaged(f"The state {self.path} is damaged ({detail}); {remedy}.", detail)
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
@@ -147,7 +128,7 @@ class Database:
         if code == "SQLITE_NOTADB":
             return ArtstreamError(f"{self.path} is not an artstream state, or its header is damaged.")
         if code.startswith(("SQLITE_CORRUPT", "SQLITE_ERROR")):
-            return self.damaged(error)
+            return self.damaged(str(error))
         hint = (
             "; is the disk full? All that was answered is saved."
             if code.startswith(("SQLITE_FULL", "SQLITE_IOERR"))
@@ -170,7 +151,7 @@ class Database:
         parts = batched(keys, _KEYS_PER_QUERY, strict=False)
         return [row for part in parts for row in self.all(f"{query} ({','.join('?' * len(part))})", *part)]
 
-    def many(self, statement: str, rows: list[tuple[Any, ...]]) -> None:
+    def many(self, statement: str, rows: Iterable[tuple[Any, ...]]) -> None:
         with self._mutex, self._explained():
             self._connection.executemany(statement, rows)
 
@@ -237,15 +218,9 @@ class Database:
             return f"{moved}, and no copy of it could be written; is the disk full?"
         return f"{moved}, so it takes nothing more. Everything that was answered is in {self._rescued_to}."
 
-    def fact(self, name: str) -> Any:
-        found = self.one("SELECT value FROM facts WHERE name = ?", name)
-        try:
-            return found and json.loads(found[0])
-        except ValueError as error:
-            raise self.damaged(f"its {name} cannot be read") from error
-
-    def set_fact(self, name: str, value: Any) -> None:
-        self.all("INSERT OR REPLACE INTO facts VALUES (?, ?)", name, json.dumps(value))
+    def define_function(self, function: Callable[..., Any]) -> None:
+        """Let this connection's SQL call a pure function by its name."""
+        self._connection.create_function(function.__name__, -1, function, deterministic=True)
 
 
 def _check_sqlite_version() -> None:
@@ -266,11 +241,11 @@ def _check_kind(path: str, address: str) -> None:
         application, version = (
             probe.execute(f"PRAGMA {name}").fetchone()[0] for name in ("application_id", "user_version")
         )
-    if application != APPLICATION:
+    if application != schema.APPLICATION:
         raise ArtstreamError(f"{path} is another program's SQLite file, not an artstream state.")
-    if version > FORMAT:
+    if version > schema.FORMAT:
         raise ArtstreamError(
-            f"{path} has the newer format {version}, and this artstream reads format {FORMAT}; upgrade it."
+            f"{path} has the newer format {version}, and this artstream reads format {schema.FORMAT}; upgrade it."
         )
 
 
@@ -282,5 +257,5 @@ def _create(path: str) -> None:
             os.remove(leftover)
     Path(draft).touch(PRIVATE, exist_ok=False)  # SQLite gives the log and its index the same permissions
     with closing(sqlite3.connect(draft, isolation_level=None)) as connection:
-        connection.executescript(f"{_PRAGMAS} PRAGMA journal_mode = OFF; {_SCHEMA} PRAGMA journal_mode = WAL;")
+        connection.executescript(f"{_PRAGMAS} PRAGMA journal_mode = OFF; {schema.script()} PRAGMA journal_mode = WAL;")
     replace_keeping_permissions(draft, path)

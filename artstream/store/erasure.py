@@ -13,6 +13,7 @@ from typing import Any
 
 from artstream.errors import NotErased
 from artstream.store.database import Database
+from artstream.store.facts import Facts
 
 PATIENCE = 10.0  # seconds that `forget` waits for readers
 _SILENT_WAIT, _RETRY = 1.0, 0.05  # seconds
@@ -27,20 +28,21 @@ def is_asked_for(requests: Iterable[Sequence[Any]]) -> bool:
 
 def mark_due(database: Database) -> None:
     """Call in the transaction that deletes. The token tells this erasure from one that comes due during an attempt."""
-    database.set_fact(_DUE, secrets.token_hex(8))
+    Facts(database).set(_DUE, secrets.token_hex(8))
 
 
 def attempt(database: Database, lock: AbstractContextManager[Any]) -> bool:
     """Returns whether nothing is left to erase. `lock` keeps other threads from opening a transaction."""
-    if database.fact(_DUE) is None:
+    facts = Facts(database)
+    if facts.get(_DUE) is None:
         return True
     with lock:
-        token = database.fact(_DUE)
+        token = facts.get(_DUE)
         if not database.checkpoint():
             return False
         with database.transaction():
-            if database.fact(_DUE) == token:
-                database.all("DELETE FROM facts WHERE name = ?", _DUE)
+            if facts.get(_DUE) == token:
+                facts.delete(_DUE)
     return True
 
 

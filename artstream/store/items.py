@@ -1,9 +1,8 @@
-"""The tables of items and their vectors. Items with the same content share one row of the stream."""
+"""The tables of items, thumbnails and failures. Items with the same content share one row of the stream."""
 
 import json
 import os
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import batched
 from numbers import Integral
 from typing import Any, NamedTuple
@@ -13,35 +12,29 @@ import numpy as np
 from artstream.errors import ArtstreamError
 from artstream.results import Id
 from artstream.store.database import Database
+from artstream.store.facts import Counters
+from artstream.store.vectors import COLUMNS, PAGE, Vectors
 
-_PAGE = 4096
-_DETAILS = "row, meta, file, origin, stamp, novelty, earlier"
+LOST = -1
+"""The row of an item whose vector was damaged. The item keeps its number and corrections until it is sent again."""
+_READ_AHEAD = 256  # items
+_FEW_COPIES = 8
 
 
-@dataclass(slots=True)
-class Arrival:
-    """An item on its way in: identified by content, and decoded or embedded only if that content is new."""
+class Description(NamedTuple):
+    """What is known of an item before its content is decoded."""
 
     id: Id
+    digest: bytes = b""
+    """A hash of its content."""
     meta: dict[str, Any] | None = None
     meta_json: str | None = None
-    """The metadata as it will be stored."""
-    error: str | None = None
-    digest: bytes = b""
     file: str | None = None
     """Where the picture can be opened again."""
     origin: str | None = None
+    """The file that its id was made from."""
     stamp: bytes | None = None
     """A hash of the file's path, size and times. While it holds, the file is not read again."""
-    picture: Any = None
-    """The intake's hold on content that it has to embed."""
-    vector: np.ndarray | None = None
-    thumbnail: bytes | None = None
-    is_picture: bool = True
-
-    def lose(self) -> None:
-        """Its content was known when it was read, and has gone from the state since."""
-        self.error = "it was forgotten while being read; send it again"
 
 
 class Stored(NamedTuple):
@@ -53,11 +46,27 @@ class Stored(NamedTuple):
 
 
 class Recorded(NamedTuple):
-    """What storing an arrival came to."""
+    """What storing an item came to."""
 
+    number: int
     novelty: float
     added: bool
     replaced: bool
+    """Whether it had other content before."""
+
+
+class _Record(NamedTuple):
+    """A row of the table, with JSON still encoded."""
+
+    number: int
+    id: str
+    row: int
+    novelty: float
+    meta: str | None
+    file: str | None
+    origin: str | None
+    stamp: bytes | None
+    earlier: str | None
 
 
 def encode(value: Any) -> str | None:
@@ -70,8 +79,8 @@ def decode(text: str | None) -> Any:
 
 
 class Items:
-    def __init__(self, database: Database) -> None:
-        self._db = database
+    def __init__(self, database: Database, counters: Counters, vectors: Vectors) -> None:
+        self._db, self._counters, self._vectors = database, counters, vectors
         self._vanished: dict[int, list[int]] = {}
         self._ahead: dict[tuple[str, bytes], bytes] = {}
         self._asked = -1
@@ -85,44 +94,39 @@ class Items:
         if found is None:
             return None
         if found[1] == self._asked + 1:
-            page = self._db.all(f"SELECT id, stamp, digest {query} number > ? ORDER BY number LIMIT 256", found[1])
+            page = self._db.all(
+                f"SELECT id, stamp, digest {query} number > ? ORDER BY number LIMIT {_READ_AHEAD}", found[1]
+            )
             self._ahead = {(id, stamp): digest for id, stamp, digest in page}
         self._asked = found[1]
         return found[0]
 
-    def rows_of(self, digests: list[bytes]) -> dict[bytes, int]:
-        return dict(self._db.among("SELECT digest, row FROM vectors WHERE digest IN", digests))
-
-    def row_of(self, id: Id) -> int | None:
-        found = self._db.one("SELECT row FROM items WHERE id = ?", encode(id))
-        return found and found[0]
+    def locate(self, id: Id) -> tuple[int, int] | None:
+        """An item's number and row."""
+        return self._db.one("SELECT number, row FROM items WHERE id = ? AND row != ?", encode(id), LOST)
 
     def find(self, given: Any, folder: str, *, failed: bool = False) -> Id:
         """The id that a user means: as given, as a whole number, or as a path from `folder`."""
         text = os.fsdecode(given) if isinstance(given, os.PathLike) else str(given)
         number = [int(text)] if text.removeprefix("-").isdecimal() and len(text) < 100 else []
-        for id in (
-            *(number if isinstance(given, Integral) else ()),
-            text,
-            *number,
-            os.path.abspath(os.path.join(folder, text)),
-        ):
-            if self.row_of(id) is not None or (
-                failed and self._db.one("SELECT 1 FROM failures WHERE id = ?", encode(id))
-            ):
+        as_given: list[Id] = [*number, text] if isinstance(given, Integral) else [text, *number]
+        for id in (*as_given, os.path.abspath(os.path.join(folder, text))):
+            if self.locate(id) or (failed and self._db.one("SELECT 1 FROM failures WHERE id = ?", encode(id))):
                 return id
         raise ArtstreamError(f"There is no item {text!r}.")
 
-    def find_row(self, given: Any, folder: str) -> int:
-        row = self.row_of(self.find(given, folder))
-        assert row is not None
-        return row
+    def find_location(self, given: Any, folder: str) -> tuple[int, int]:
+        """The number and row of the item that a user means."""
+        location = self.locate(self.find(given, folder))
+        assert location is not None
+        return location
 
-    def number_of(self, id: Id) -> int | None:
-        found = self._db.one("SELECT number FROM items WHERE id = ?", encode(id))
-        return found and found[0]
+    def id_of(self, number: int) -> Id | None:
+        found = self._db.one("SELECT id FROM items WHERE number = ?", number)
+        return found and decode(found[0])
 
-    def id_of(self, row: int) -> Id | None:
+    def id_at(self, row: int) -> Id | None:
+        """Of the first item with this content."""
         found = self._db.one("SELECT id FROM items WHERE row = ? ORDER BY number LIMIT 1", row)
         return found and decode(found[0])
 
@@ -130,28 +134,17 @@ class Items:
         found = self._db.one("SELECT jpeg FROM thumbnails WHERE row = ?", row)
         return found and found[0]
 
-    def vectors(self, rows: list[int]) -> np.ndarray:
-        found = dict(self._db.among("SELECT row, vector FROM vectors WHERE row IN", rows))
-        return self.matrix([found.get(row, b"") for row in rows])
+    def pages(self, numbers: Iterable[int], *columns: str) -> Iterator[tuple[list[tuple], np.ndarray]]:
+        """The items with these rising numbers, as tuples of (number, row, *columns), and their vectors."""
+        query = f"SELECT {', '.join([COLUMNS, 'number', 'row', *columns])} FROM items JOIN vectors USING (row)"
+        for part in batched(numbers, PAGE, strict=False):
+            if page := sorted(self._db.among(f"{query} WHERE number IN", part), key=lambda record: record[3]):
+                yield [record[3:] for record in page], self._vectors.matrix(page)
 
-    def matrix(self, blobs: list[bytes]) -> np.ndarray:
-        if len(set(map(len, blobs))) != 1 or not blobs[0]:
-            raise self._db.damaged("a vector is missing or cut")
-        return np.frombuffer(b"".join(blobs), "<f2").reshape(len(blobs), -1)
-
-    def pages(
-        self, last: int, columns: str = "", step: int = 1, first: int = 1
-    ) -> Iterator[tuple[list[Any], np.ndarray]]:
-        """Every `step`th item numbered `first` to `last`, as rows of (number, vector, *columns), with their vectors."""
-        query = f"SELECT number, vector{columns} FROM items JOIN vectors USING (row) WHERE number IN"
-        for numbers in batched(range(first, last + 1, step), _PAGE, strict=False):
-            if page := sorted(self._db.among(query, numbers)):
-                yield page, self.matrix([entry[1] for entry in page])
-
-    def stored(self, last: int) -> Iterator[tuple[list[Stored], np.ndarray]]:
-        for page, vectors in self.pages(last, ", id, row, novelty, meta, file"):
+    def stored(self, numbers: Iterable[int]) -> Iterator[tuple[list[Stored], np.ndarray]]:
+        for page, vectors in self.pages(numbers, "id", "novelty", "meta", "file"):
             yield (
-                [Stored(decode(id), row, n, decode(meta), decode(file)) for _, _, id, row, n, meta, file in page],
+                [Stored(decode(id), row, n, decode(meta), decode(file)) for _, row, id, n, meta, file in page],
                 vectors,
             )
 
@@ -168,76 +161,77 @@ class Items:
 
     def meta_keys(self) -> list[str]:
         keys: dict[str, Any] = {}
-        query, after = (
-            f"SELECT number, meta FROM items WHERE number > ? AND meta IS NOT NULL ORDER BY number LIMIT {_PAGE}",
-            0,
-        )
-        while page := self._db.all(query, after):
-            for after, meta in page:  # noqa: B007
+        query = f"SELECT number, meta FROM items WHERE number > ? AND meta IS NOT NULL ORDER BY number LIMIT {PAGE}"
+        last = 0
+        while page := self._db.all(query, last):
+            last = page[-1][0]
+            for _, meta in page:
                 keys |= decode(meta)
         return list(keys)
 
-    def last_number(self) -> int:
-        return self._db.one("SELECT coalesce(max(number), 0) FROM items")[0]
+    def numbers(self) -> range:
+        """Every number that has been given out. Those of forgotten items are not in the table."""
+        return range(1, self._counters.get()["items"] + 1)
 
-    def add_vectors(self, first: int, arrivals: list[Arrival], vectors: np.ndarray) -> None:
-        rows = [
-            (first + i, a.digest, v.tobytes())
-            for i, (a, v) in enumerate(zip(arrivals, vectors.astype("<f2"), strict=True))
-        ]
-        self._db.many("INSERT INTO vectors VALUES (?, ?, ?)", rows)
+    def count(self) -> int:
+        return self._db.one("SELECT count(*) FROM items WHERE row != ?", LOST)[0]
 
-    def record(self, arrivals: list[Arrival], rows: list[int], novelty: list[float], fresh: int) -> list[Recorded]:
-        """Add or update items; rows from `fresh` on are new."""
-        keys = [json.dumps(arrival.id) for arrival in arrivals]
-        query = f"SELECT id, {_DETAILS} FROM items WHERE id IN"
-        known = {found[0]: found for found in self._db.among(query, keys)}
-        writes, outcomes = [], []
-        for key, arrival, row, score in zip(keys, arrivals, rows, novelty, strict=True):
-            was = known.get(key) or (self._claim(key, row) if arrival.origin and row < fresh else None)
-            meta, earlier = arrival.meta_json, None
-            if was is not None:
-                meta, earlier = meta or was[2], was[7]
-                if was[1] == row:
-                    score = was[6]
-                else:  # remembered, so that forgetting the item also forgets what it used to be
-                    earlier = encode(sorted({*(decode(earlier) or []), was[1]}))
-            known[key] = key, row, meta, encode(arrival.file), encode(arrival.origin), arrival.stamp, score, earlier
-            if known[key] != was:
-                writes.append(known[key])
-            outcomes.append(Recorded(score, added=was is None, replaced=was is not None and was[1] != row))
-        self._db.many(
-            f"""INSERT INTO items (id, {_DETAILS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?)
-               ON CONFLICT (id) DO UPDATE SET ({_DETAILS}) = (?2, ?3, ?4, ?5, ?6, ?7, ?8)""",
-            writes,
-        )
-        pictures = [(row, arrival.thumbnail) for arrival, row in zip(arrivals, rows, strict=True) if arrival.thumbnail]
-        self._db.many("INSERT OR IGNORE INTO thumbnails VALUES (?, ?)", pictures)
+    def record(
+        self, items: Sequence[Description], rows: Sequence[int], novelty: Sequence[float], first_new_row: int
+    ) -> list[Recorded]:
+        """Add or update items, each with its content's row."""
+        keys = [json.dumps(item.id) for item in items]
+        known = {found[1]: _Record(*found) for found in self._db.among("SELECT * FROM items WHERE id IN", keys)}
+        last_number, writes, outcomes = self._counters.get()["items"], [], []
+        for key, item, row, score in zip(keys, items, rows, novelty, strict=True):
+            was = known.get(key) or (self._claim(key, row) if item.origin and row < first_new_row else None)
+            if was is None:
+                last_number += 1
+                number, meta, earlier = last_number, item.meta_json, None
+            else:
+                number, meta, earlier = was.number, item.meta_json or was.meta, was.earlier
+                if was.row == row:
+                    score = was.novelty
+                elif was.row != LOST:  # remembered, so that forgetting the item also forgets what it used to be
+                    earlier = encode(sorted({*(decode(earlier) or []), was.row}))
+            now = _Record(number, key, row, score, meta, encode(item.file), encode(item.origin), item.stamp, earlier)
+            if now != was:
+                writes.append(now)
+            known[key], added = now, was is None or was.row == LOST
+            outcomes.append(Recorded(number, score, added, replaced=was is not None and not added and was.row != row))
+        if writes:
+            self._db.many("INSERT OR REPLACE INTO items VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", writes)
+            self._counters.set(items=last_number)
         if self._db.one("SELECT 1 FROM failures"):
             self._db.among("DELETE FROM failures WHERE id IN", keys)
         return outcomes
 
-    def _claim(self, key: str, row: int) -> tuple[Any, ...] | None:
+    def add_thumbnails(self, thumbnails: list[tuple[int, bytes]]) -> None:
+        """Each with its row."""
+        self._db.many("INSERT OR IGNORE INTO thumbnails VALUES (?, ?)", thumbnails)
+
+    def _claim(self, key: str, row: int) -> _Record | None:
         """Rename an item with this content whose file is gone: it has moved here."""
         vanished = self._vanished.get(row)
         if vanished is None:
             copies = self._db.all("SELECT number, origin FROM items WHERE row = ? AND origin IS NOT NULL", row)
             gone = {origin: not os.path.lexists(decode(origin)) for origin in {origin for _, origin in copies}}
             vanished = [number for number, origin in reversed(copies) if gone[origin]]
-            if len(copies) > 8:  # or a folder of identical frames would cost their number squared
+            if len(copies) > _FEW_COPIES:  # or a folder of identical frames would cost their number squared
                 self._vanished[row] = vanished
         if not vanished:
             return None
-        query = f"UPDATE items SET id = ?, origin = NULL WHERE number = ? RETURNING id, {_DETAILS}"
-        return self._db.one(query, key, vanished.pop())
+        found = self._db.one("UPDATE items SET id = ?, origin = NULL WHERE number = ? RETURNING *", key, vanished.pop())
+        return found and _Record(*found)
 
     def look_again(self) -> None:
         """Files may have moved, and items been forgotten, since the last run."""
         self._ahead.clear()
         self._vanished.clear()
 
-    def record_failures(self, arrivals: list[Arrival]) -> None:
-        rows = [(encode(arrival.id), encode(arrival.error)) for arrival in arrivals]
+    def record_failures(self, failures: Iterable[tuple[Id, str]]) -> None:
+        """Each id with its error."""
+        rows = [(encode(id), encode(error)) for id, error in failures]
         self._db.many("INSERT INTO failures VALUES (?, ?) ON CONFLICT DO UPDATE SET error = ?2 WHERE error != ?2", rows)
 
     def last_failure(self) -> int:
@@ -248,15 +242,24 @@ class Items:
             (decode(id), decode(error)) for id, error in self._db.all("SELECT id, error FROM failures ORDER BY rowid")
         ]
 
-    def remove(self, id: Id) -> dict[int, np.ndarray]:
-        """Delete an item. Returns the rows, present and earlier, that no other item shares; they are deleted too."""
+    def remove(self, id: Id) -> tuple[int | None, list[int]]:
+        """Delete an item. Returns its number, and its rows, present and earlier, that no other item shares."""
         self._ahead.clear()
         self._db.all("DELETE FROM failures WHERE id = ?", encode(id))
-        removed = {}
-        for row, earlier in self._db.all("DELETE FROM items WHERE id = ? RETURNING row, earlier", encode(id)):
-            for own in {row, *(decode(earlier) or [])}:
-                if self.id_of(own) is None:
-                    self._db.all("DELETE FROM thumbnails WHERE row = ?", own)
-                    for (blob,) in self._db.all("DELETE FROM vectors WHERE row = ? RETURNING vector", own):
-                        removed[own] = self.matrix([blob])[0]
-        return removed
+        found = self._db.one("DELETE FROM items WHERE id = ? RETURNING number, row, earlier", encode(id))
+        if found is None:
+            return None, []
+        rows = self._db.among("SELECT row FROM vectors WHERE row IN", {found[1], *(decode(found[2]) or [])})
+        return found[0], [row for (row,) in rows if self.id_at(row) is None]
+
+    def rows_without_vectors(self) -> list[int]:
+        query = "SELECT DISTINCT row FROM items WHERE row != ? AND row NOT IN (SELECT row FROM vectors)"
+        return [row for (row,) in self._db.all(query, LOST)]
+
+    def ids_at(self, rows: Iterable[int]) -> list[Id]:
+        return [decode(id) for (id,) in self._db.among("SELECT id FROM items WHERE row IN", rows)]
+
+    def mark_lost(self, rows: Sequence[int], reason: str) -> None:
+        """List the items at these rows as failed, until their content comes again."""
+        self.record_failures((id, reason) for id in self.ids_at(rows))
+        self._db.among(f"UPDATE items SET row = {LOST}, stamp = NULL WHERE row IN", rows)

@@ -165,7 +165,9 @@ def test_corrections_in_bulk(cli, vectors, table):
     lines = cli("export").lines
     assert lines[0]["cluster"] == lines[1]["cluster"]
     assert lines[5]["name"] == "Red things"
-    assert "1: link item0 with item1" in cli("correct", "separate", "item1", "item0", status=1).err
+    cli("correct", "link", "item1", "item2")
+    assert "1: link item0 with item1" in cli("correct", "separate", "item2", "item0", status=1).err
+    cli("correct", "undo")
     Path("bad.csv").write_text("verb,a,b\nreject,item7\nlnik,item1,item2\n")
     assert "line 3: 'lnik'" in cli("correct", "--file", "bad.csv", status=1).err
     assert cli("export").lines == lines

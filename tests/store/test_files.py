@@ -68,7 +68,7 @@ def test_a_writer_whose_state_goes_answers_nothing_more_and_loses_nothing(tmp_pa
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     (path := tmp_path / "folder/s.db").parent.mkdir()
     with filled(path) as pipeline:
-        with pipeline.journal().lock:  # or the rescue could begin while the files are still being deleted
+        with pipeline.state.lock:  # or the rescue could begin while the files are still being deleted
             ACCIDENTS[accident](path)
         for _ in range(2):
             with pytest.raises(StateMoved) as raised:
@@ -86,8 +86,8 @@ def test_a_writer_whose_state_goes_answers_nothing_more_and_loses_nothing(tmp_pa
 
 def test_a_state_deleted_during_a_commit_gives_no_answer(tmp_path, monkeypatch):
     with filled(tmp_path / "s.db") as pipeline:
-        learn = pipeline.journal().learn
-        monkeypatch.setattr(pipeline.journal(), "learn", lambda batch: os.remove(tmp_path / "s.db") or learn(batch))
+        save = pipeline.state.save
+        monkeypatch.setattr(pipeline.state, "save", lambda: os.remove(tmp_path / "s.db") or save())
         with pytest.raises(StateMoved) as raised:
             pipeline.add(X[100], 100)
     assert ids_in(place_named(raised.value))[:100] == list(range(100))
@@ -199,7 +199,7 @@ def test_a_state_is_private_and_synced_fully(tmp_path):
     try:
         with filled(tmp_path / "s.db") as pipeline:
             modes = {file.name: mode_of(file) for file in tmp_path.iterdir()}
-            assert pipeline.journal().database.one("PRAGMA fullfsync") == (1,)
+            assert pipeline.state.database.one("PRAGMA fullfsync") == (1,)
     finally:
         os.umask(umask)
     assert modes == dict.fromkeys(["s.db", "s.db-wal", "s.db-shm", "s.db.lock"], 0o600)

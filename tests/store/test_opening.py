@@ -33,7 +33,6 @@ def garble(path):
         (lambda path: run_sql(path, "PRAGMA user_version = 99"), "newer format 99"),
         (lambda path: path.write_bytes(path.read_bytes()[:30000]), "damaged"),
         (garble, "damaged"),
-        (lambda path: run_sql(path, "UPDATE arrays SET data = zeroblob(length(data))"), "damaged.*checksum"),
     ],
 )
 def test_a_state_that_cannot_be_used_is_refused_untouched(tmp_path, spoil, message):
@@ -81,7 +80,7 @@ def test_settings_come_from_the_state(tmp_path):
 def test_a_state_of_format_1_opens_whole_and_carries_on(tmp_path):
     """The file holds the first 150 of these rows, a name, a move and a separation, and ends with an unsaved tail."""
     X, y = blobs(3, 70, width=8)
-    shutil.copy(Path(__file__).with_name("format-1.db"), tmp_path / "s.db")
+    shutil.copy(Path(__file__).parent.parent / "state/format_1/small.db", tmp_path / "s.db")
     with Pipeline(tmp_path / "s.db") as pipeline:
         results = list(pipeline.export())
         assert [(result.id, result.meta) for result in results] == [(i, {"kind": y[i]}) for i in range(150)]

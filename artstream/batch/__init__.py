@@ -1,1 +1,0 @@
-"""Learners over a fixed matrix."""

@@ -1,1 +1,0 @@
-"""The continual clusterer: categories, memory, schedule, ids, corrections and questions."""

@@ -1,0 +1,1 @@
+"""Users' corrections: the log, the constraints that follow from it, and questions to ask."""

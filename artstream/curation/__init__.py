@@ -1,0 +1,1 @@
+"""What is done with a clustered state: search and export."""

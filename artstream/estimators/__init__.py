@@ -1,0 +1,1 @@
+"""Clustering methods as scikit-learn estimators, with their kernels."""

@@ -1,0 +1,1 @@
+"""Adaptive resonance theory: Fuzzy ART and its variants."""

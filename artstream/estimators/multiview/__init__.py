@@ -1,0 +1,1 @@
+"""Clustering of several views of the same items."""

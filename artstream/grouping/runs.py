@@ -1,0 +1,49 @@
+"""Stretches of a stream in which one kind of thing kept arriving."""
+
+import heapq
+
+import numpy as np
+
+from artstream.numeric.arrays import compact
+
+_CHANGE = 3.0  # squared error saved by a cut, where one row's is 1; chance alone rarely passes 2
+
+
+def find_runs(X: np.ndarray) -> np.ndarray:
+    """Number the runs in centred unit rows, given in order of arrival. A shuffled stream is one run.
+
+    Adjacent stretches join, cheapest first, until every remaining cut marks a real change of mean.
+    """
+    n = len(X)
+    sums, counts = X.astype(np.float64), np.ones(n)
+    after, before, version = list(range(1, n + 1)), list(range(-1, n - 1)), [0] * n
+
+    def offer(a: int) -> tuple[float, int, int]:
+        b = after[a]
+        gap = sums[a] / counts[a] - sums[b] / counts[b]
+        version[a] += 1
+        return float(gap @ gap) * counts[a] * counts[b] / (counts[a] + counts[b]), a, version[a]
+
+    heap = sorted(offer(a) for a in range(n - 1))
+    starts = np.ones(n, bool)
+    while heap and heap[0][0] < _CHANGE:
+        _, a, stamp = heapq.heappop(heap)
+        if stamp != version[a] or not starts[a]:
+            continue
+        b = after[a]
+        sums[a] += sums[b]
+        counts[a] += counts[b]
+        starts[b], after[a] = False, after[b]
+        if after[a] < n:
+            before[after[a]] = a
+            heapq.heappush(heap, offer(a))
+        if before[a] >= 0:
+            heapq.heappush(heap, offer(before[a]))
+    return compact(np.cumsum(starts))
+
+
+def partners_in_run(runs: np.ndarray, count: int, random: np.random.Generator) -> np.ndarray:
+    """For each row, `count` random rows of its own run."""
+    sizes = np.bincount(runs)
+    draws = random.integers(0, sizes[runs][:, None], (len(runs), count))
+    return (np.cumsum(sizes) - sizes)[runs][:, None] + draws

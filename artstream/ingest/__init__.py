@@ -1,0 +1,1 @@
+"""From sources to embedded items: reading, identifying and working ahead."""

@@ -1,0 +1,1 @@
+"""The streaming model, on arrays alone: categories, memory, read-out, ids and the schedule."""

@@ -1,0 +1,1 @@
+"""Array helpers, pairwise constraints and validation."""

@@ -1,1 +1,0 @@
-"""Learners of one sample at a time, and their numba kernels."""

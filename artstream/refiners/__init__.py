@@ -1,0 +1,1 @@
+"""Methods that improve proposed clusters, and the guard that judges them."""

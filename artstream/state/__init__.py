@@ -1,0 +1,1 @@
+"""A store together with its model: opening, catching up, correcting, rebuilding and checking."""

@@ -1,0 +1,65 @@
+"""From vectors to results, without learning."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from artstream.model.labelling import Labeller, Labels
+from artstream.numeric.arrays import NONE
+from artstream.numeric.grid import to_grid
+from artstream.results import Result
+from artstream.state.inputs import Input, embedded, in_order, with_stored_vectors
+from artstream.state.state import State
+from artstream.store.items import Stored
+
+_DECIMALS = 4
+
+
+def to_results(items: Sequence[Stored], labels: Labels, names: dict[int, str]) -> list[Result]:
+    """The one place where labels become results."""
+    columns = labels.cluster.tolist(), labels.confidence.tolist()
+    return [
+        Result(
+            item.id,
+            cluster=None if cluster == NONE else cluster,
+            confidence=round(confidence, _DECIMALS),
+            novelty=round(item.novelty, _DECIMALS),
+            name=names.get(cluster),
+            meta=item.meta,
+            known=True,
+        )
+        for item, cluster, confidence in zip(items, *columns, strict=True)
+    ]
+
+
+def label(labeller: Labeller, items: Sequence[Stored], vectors: np.ndarray) -> list[Result]:
+    """The results for items with these float16 vectors. The row of content that is not stored is NONE."""
+    return to_results(items, labeller.label(to_grid(vectors), [item.row for item in items]), labeller.names)
+
+
+def predict(state: State, batch: list[Input]) -> list[Result]:
+    with state.reading() as engine:
+        batch, rows = with_stored_vectors(batch, state.tables.vectors)
+        good = embedded(batch)
+        if engine is None or not good:
+            return in_order(batch, (Result(e.item.id, None, 0.0, 1.0, meta=e.item.meta) for e in good))
+        vectors = np.array([entry.vector for entry in good])
+        labeller, novelty = engine.labeller(), engine.model.novelty(to_grid(vectors)).tolist()
+    items = [
+        Stored(entry.item.id, rows.get(entry.item.digest, NONE), score, entry.item.meta, None)
+        for entry, score in zip(good, novelty, strict=True)
+    ]
+    results = label(labeller, items, vectors)
+    for result in results:
+        result.known = False
+    return in_order(batch, results)
+
+
+def export(state: State) -> Iterator[tuple[Result, Stored]]:
+    """The items and the labels as they stand now, whatever is learned while this is being read."""
+    with state.reading() as engine:
+        if engine is None:
+            return
+        labeller, numbers = engine.labeller(), state.tables.items.numbers()
+    for items, vectors in state.tables.items.stored(numbers):
+        yield from zip(label(labeller, items, vectors), items, strict=True)
