@@ -52,6 +52,10 @@ class CorrectionLog:
         """The links and separations in force. A link between exact copies says nothing, and is left out."""
         return [entry for entry in self.in_force() if len(set(entry.rows)) == 2]
 
+    def latest_by_row(self) -> dict[int, int]:
+        """For each corrected row, the number of the latest entry that names it."""
+        return {row: number for number, entry in self.entries.items() for row in entry.rows}
+
     def confirmations(self) -> dict[int, Confirmation]:
         """The clusters that entries mention. A replaced entry counts too, since an undo may bring it back."""
         return {

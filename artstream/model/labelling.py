@@ -47,7 +47,7 @@ class _Exemplars(NamedTuple):
 class Labeller:
     """It holds copies, so it goes on labelling alike whatever is learned or corrected later.
 
-    `placed` gives corrected rows their clusters, and `pieces` gives each the index of its best piece.
+    `placed` gives corrected rows their clusters. `pieces` has the best piece of those that lookalikes may follow.
     """
 
     def __init__(
@@ -56,8 +56,9 @@ class Labeller:
         self.readout, self.map, self.placed, self.names = readout, clusters, placed, log.constraints.names()
         self._redirects = _redirects(readout, clusters, log, placed)
         self._exemplars: dict[int, _Exemplars] = {}
-        rows, given = (np.fromiter(column, np.int64, len(placed)) for column in (placed, placed.values()))
-        origins = readout.clusters[[pieces[row] for row in placed]]
+        followed = [(row, cluster, pieces[row]) for row, cluster in placed.items() if row in pieces]
+        rows, given, best_pieces = np.array(followed, np.int64).reshape(-1, 3).T
+        origins = readout.clusters[best_pieces]
         for origin in np.unique(origins).tolist():
             own = origins == origin
             vectors = np.array([log.vectors[row] for row in rows[own].tolist()])
@@ -139,6 +140,8 @@ def build_labeller(
 
     for rows in batched((row for row in (*fixed, *free_rows) if row not in pieces), CHUNK, strict=False):
         pieces.update(zip(rows, model.readout.read(vectors(rows)).best.tolist(), strict=True))
+    if settled := _settled_rows(model, ids, log):
+        pieces = {row: piece for row, piece in pieces.items() if row not in settled}
     after_moves = Labeller(model.readout, ClusterMap(model, ids, log), log, fixed, pieces)
     if not free:
         return after_moves
@@ -153,8 +156,17 @@ def build_labeller(
             yield from (log.constraints.resolve(opened[near]) for near in np.flatnonzero(distances <= reach))
 
     present = dict(zip(free_rows, after_moves.label(vectors(free_rows)).cluster.tolist(), strict=True))
-    placed = place(log, fixed, free, present, alternatives, open_cluster)
+    placed = place(log, fixed, free, present | settled, alternatives, open_cluster)
     return Labeller(model.readout, after_moves.map, log, placed, pieces)
+
+
+def _settled_rows(model: Model, ids: Ids, log: CorrectionLog) -> dict[int, int]:
+    """The cluster of each row in `model.placements` that no correction or undo has touched since."""
+    if not len(model.placements):
+        return {}
+    latest, resolve = log.latest_by_row(), log.constraints.resolve
+    placements = model.placements.tolist()
+    return {row: resolve(ids.resolve(cluster)) for row, cluster, number in placements if latest.get(row) == number}
 
 
 def _redirects(readout: Readout, clusters: ClusterMap, log: CorrectionLog, placed: dict[int, int]) -> np.ndarray:

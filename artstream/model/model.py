@@ -39,6 +39,11 @@ class Model:
     metric: Whitening | None = None
     growing: dict[int, int] = field(default_factory=dict)
     """The pieces of new clusters, each with its size when the read-out last took it in."""
+    placements: np.ndarray = field(default_factory=lambda: np.empty((0, 3), np.int64))
+    """Corrected rows whose effect the read-out already shows, as in a migrated state, until the next regrouping.
+
+    Each is (row, its cluster, the number of the latest correction that named it).
+    """
     seen: int = 0
     spacing: float = 0.5
     """The squared distance to its nearest neighbour that few rows exceed."""
@@ -193,7 +198,7 @@ class Model:
         memory.update(redundant, key=memory.table["key"][redundant] + 1)
         memory.protect_rare_rows(self.settings.memory, self.seen)
         self.metric, self.spacing, self.growing = outcome.metric, outcome.spacing, {}
-        self.next_piece = int(outcome.pieces.max()) + 1
+        self.next_piece, self.placements = int(outcome.pieces.max()) + 1, self.placements[:0]
         self._rebuild_readout()
         late = np.flatnonzero(memory.table["piece"] == NONE)  # these came while it ran in the background
         reading = self.readout.read(memory.vectors[late])
@@ -221,5 +226,5 @@ class Model:
         if self.metric is None or not placed.any():
             self.readout = Readout.empty(self.width)
         else:
-            rows, clusters, pieces = (table[column][placed] for column in ("row", "cluster", "piece"))
-            self.readout = Readout.build(self.metric, rows, self.memory.vectors[placed], clusters, pieces)
+            rows, *labels = (table[column][placed] for column in ("row", "cluster", "piece", "pinned"))
+            self.readout = Readout.build(self.metric, rows, self.memory.vectors[placed], *labels)

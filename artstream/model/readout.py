@@ -14,6 +14,7 @@ CHUNK = 512
 _MIN_SPREAD = 0.005  # squared distance; closer than this is the same picture to any backbone
 _UNKNOWN = 1.25  # times the distance within which nearly all of the memory lies from its piece
 _OWN_REACH = 1.5  # a wide piece reaches at least this many times the usual distance of its members
+_NOISE_REFUND = 0.25  # a mean of n rows scores noise / 2n less than the true centre would
 _NOISE_PER_TEMPERATURE = 24  # scores grow with the whitened width, so the softmax's temperature does too
 
 
@@ -106,9 +107,18 @@ class Readout:
 
     @classmethod
     def build(
-        cls, metric: Whitening, rows: np.ndarray, G: np.ndarray, clusters: np.ndarray, pieces: np.ndarray
+        cls,
+        metric: Whitening,
+        rows: np.ndarray,
+        G: np.ndarray,
+        clusters: np.ndarray,
+        pieces: np.ndarray,
+        corrected: np.ndarray | None = None,
     ) -> Readout:
-        """From stream rows with their grid vectors. A piece that spans clusters counts once in each."""
+        """From stream rows with their grid vectors. A piece that spans clusters counts once in each.
+
+        A piece of `corrected` rows alone is small, so it gets back a part of what its centroid's noise costs it.
+        """
         units = compact(clusters, pieces)
         first, sizes = np.unique(units, return_index=True, return_counts=True)[1:]
         centroids = means(G, units)
@@ -117,6 +127,8 @@ class Readout:
         step = max(float(np.linalg.norm(directions, axis=1).max()), 1e-30) / SCALE
         directions = np.rint(directions / step)
         offsets = np.log(sizes) - (centres**2).sum(axis=1) / 2 - step * directions @ metric.origin
+        if corrected is not None:
+            offsets += (np.bincount(units, corrected) == sizes) * _NOISE_REFUND * metric.noise / sizes
         halves = half_norms(np.rint(centroids))
         scatter = np.maximum(np.bincount(units, half_norms(G)) - sizes * halves, 0) * 2 / SCALE**2
         usual = np.maximum((scatter + metric.spread) / sizes * (1 + 1 / sizes), _MIN_SPREAD)

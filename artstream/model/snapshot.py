@@ -16,6 +16,7 @@ MODEL_VERSION = 1
 """Raise it whenever an entry changes its name or meaning, or learning changes so that a replay would differ."""
 _PLAIN = (
     "pending",
+    "placements",
     "seen",
     "spacing",
     "next_piece",

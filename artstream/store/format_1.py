@@ -63,9 +63,11 @@ def write(old: Contents, database: Database) -> None:
     lasting = {cluster: target for cluster, target in model["ids"]["aliases"].items() if cluster not in by_user}
     tables.clusters.save_aliases(lasting, by_user)
     tables.clusters.save_names(log.constraints.names())
-    opened: dict[int, tuple[int, int]] = {}
     members = _announced_members(model, database)
-    if model["pending"] is not None:
+    if model["pending"] is None:  # the arrays are damaged
+        opened = _announced_for_corrections(log, database)
+        members = [(cluster, row) for cluster, row in members if cluster not in opened]
+    else:
         entries, opened = format_1_model.convert(model, log, lasting)
         tables.snapshots.save(_MODEL_VERSION, entries)
         members = [(cluster, row) for cluster, row in members if cluster >= model["ids"]["count"]]
@@ -126,6 +128,16 @@ def _announced_members(model: dict[str, Any], database: Database) -> list[tuple[
         if correction["verb"] != "split":
             cluster_of.update(correction["before"])
     return [(cluster, row) for row, cluster in cluster_of.items()]
+
+
+def _announced_for_corrections(log: CorrectionLog, database: Database) -> dict[int, tuple[int, int]]:
+    """The clusters that were announced with corrected rows alone, each with such a correction's number and its row."""
+    latest, opened = log.latest_by_row(), {}
+    for cluster, seen, examples in database.all("SELECT cluster, seen, examples FROM events WHERE other IS NULL"):
+        rows = json.loads(examples)
+        if rows and all(row in latest and log.entries[latest[row]].seen <= seen for row in rows):
+            opened[cluster] = latest[rows[0]], rows[0]
+    return opened
 
 
 def _sample(members: list[tuple[int, int]], aliases: dict[int, int]) -> list[tuple[int, int]]:

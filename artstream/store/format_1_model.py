@@ -5,14 +5,17 @@ pieces keep their place and shape, and the log puts the same labels back on top,
 """
 
 from collections import Counter
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from artstream.corrections.log import CorrectionLog
 
 _NONE = -1
-_COLUMNS = {name: name for name in ("row", "key", "piece", "excess")} | {"scope": "standing", "blended": "echoes"}
+_COLUMNS = {name: name for name in ("row", "key", "cluster", "piece", "excess")} | {
+    "scope": "standing",
+    "blended": "echoes",
+}
 _VALUES = ("pending", "seen", "spacing", "next_piece", "regrouped_at", "refined_at", "changed", "refinements")
 
 
@@ -22,87 +25,98 @@ def resolve(cluster: int, aliases: dict[int, int]) -> int:
     return cluster
 
 
+class _Labels(NamedTuple):
+    """The model's labels, which are edited in place."""
+
+    rows: np.ndarray
+    """The stream row at each place in the memory. The next three arrays run over the same places."""
+    clusters: np.ndarray
+    pieces: np.ndarray
+    entries: np.ndarray
+    """The read-out's entry that each row is part of, or NONE."""
+    entry_clusters: np.ndarray
+    entry_pieces: np.ndarray
+
+
 def convert(
     model: dict[str, Any], log: CorrectionLog, aliases: dict[int, int]
 ) -> tuple[dict[str, Any], dict[int, tuple[int, int]]]:
     """The snapshot's entries, and the clusters that had been opened for corrected rows."""
-    size = model["memory"]["size"]
-    table = model["memory"]["table_store"][:size]
+    memory, readout = model["memory"], model["readout"]
+    size = memory["size"]
+    table = memory["table_store"][:size]
     entries = {name: model[name] for name in _VALUES}
     entries |= {"growing": list(model["young"].items()), "next_id": model["ids"]["count"], "refined_revision": 0}
     entries |= {f"categories.{name}": value for name, value in model["categories"].items()}
     entries |= {f"metric.{name}": value for name, value in (model["lens"] or {}).items()}
     entries |= {f"memory.{new}": table[old] for new, old in _COLUMNS.items()}
-    entries |= {f"memory.{name}": np.zeros(size, np.int64) for name in ("labelled_after", "pinned", "confirmed")}
-    entries["memory.vectors"], entries["memory.evicted"] = (
-        model["memory"][n][:size] for n in ("vector_store", "echo_store")
-    )
-    entries["memory.cluster"] = table["cluster"]
-    if (readout := model["readout"]) is None:
+    entries |= {f"memory.{name}": np.zeros(size, np.int64) for name in ("labelled_after", "confirmed")}
+    latest = log.latest_by_row()
+    entries["memory.pinned"] = is_corrected = np.isin(table["row"], list(latest))
+    placements = [(row, cluster, latest[row]) for row, cluster in table[is_corrected][["row", "cluster"]].tolist()]
+    entries["placements"] = np.array(placements, np.int64).reshape(-1, 3)
+    entries |= {"memory.vectors": memory["vector_store"][:size], "memory.evicted": memory["echo_store"][:size]}
+    if readout is None:
         return entries, {}
 
-    index = {
-        key: place
-        for place, key in enumerate(zip(readout["clusters"].tolist(), readout["pieces"].tolist(), strict=True))
-    }
-    pieces = np.array([index.get(key, _NONE) for key in table[["cluster", "piece"]].tolist()])
-    piece_clusters, row_clusters = readout["clusters"].copy(), table["cluster"].copy()
-    _unmerge(model["corrections"], table["row"], pieces, piece_clusters, row_clusters)
-    opened = _unmove(model["corrections"], log, aliases, table, pieces, piece_clusters, row_clusters)
+    keys = zip(readout["clusters"].tolist(), readout["pieces"].tolist(), strict=True)
+    entry_of = {key: entry for entry, key in enumerate(keys)}
+    row_entries = np.array([entry_of.get(key, _NONE) for key in table[["cluster", "piece"]].tolist()])
+    labels = _Labels(
+        table["row"], table["cluster"], table["piece"], row_entries, readout["clusters"], readout["pieces"]
+    )
+    _unmerge(model["corrections"], labels)
+    opened = _unmove(model["corrections"], log, aliases, labels, model["next_piece"])
+    is_member = row_entries != _NONE
     entries |= {f"readout.{name}": value for name, value in readout.items() if name != "softness"}
-    entries |= {"readout.temperature": readout["softness"], "readout.clusters": piece_clusters}
-    entries |= {"readout.member_rows": table["row"][pieces != _NONE], "readout.member_pieces": pieces[pieces != _NONE]}
-    return entries | {"memory.cluster": row_clusters}, opened
+    entries |= {"readout.member_rows": labels.rows[is_member], "readout.member_pieces": row_entries[is_member]}
+    entries |= {"readout.temperature": readout["softness"], "next_piece": model["next_piece"] + len(entry_of)}
+    return entries, opened
 
 
-def _unmerge(
-    corrections: list[dict[str, Any]],
-    rows: np.ndarray,
-    pieces: np.ndarray,
-    piece_clusters: np.ndarray,
-    row_clusters: np.ndarray,
-) -> None:
+def _unmerge(corrections: list[dict[str, Any]], labels: _Labels) -> None:
     """Give each merge's second side its id back: to its rows at the time, and to the pieces that are mostly those."""
+    is_member = labels.entries != _NONE
     for merge in reversed([correction for correction in corrections if correction["verb"] == "merge"]):
         keep, drop = (-1 - end for end in merge["ends"])
-        joined = np.isin(rows, [row for row, _ in merge["before"]])
-        voters = (rows < merge["seen"]) & (pieces != _NONE)
-        votes = np.bincount(pieces[voters], np.where(joined[voters], 1, -1), len(piece_clusters))
-        leaving = (piece_clusters == keep) & (votes > 0)
-        piece_clusters[leaving] = drop
-        row_clusters[(row_clusters == keep) & (joined | ((pieces != _NONE) & leaving[pieces]))] = drop
+        joined = np.isin(labels.rows, [row for row, _ in merge["before"]])
+        voters = (labels.rows < merge["seen"]) & is_member
+        votes = np.bincount(labels.entries[voters], np.where(joined[voters], 1, -1), len(labels.entry_clusters))
+        leaving = (labels.entry_clusters == keep) & (votes > 0)
+        labels.entry_clusters[leaving] = drop
+        labels.clusters[(labels.clusters == keep) & (joined | (is_member & leaving[labels.entries]))] = drop
 
 
 def _unmove(
-    corrections: list[dict[str, Any]],
-    log: CorrectionLog,
-    aliases: dict[int, int],
-    table: np.ndarray,
-    pieces: np.ndarray,
-    piece_clusters: np.ndarray,
-    row_clusters: np.ndarray,
+    corrections: list[dict[str, Any]], log: CorrectionLog, aliases: dict[int, int], labels: _Labels, next_piece: int
 ) -> dict[int, tuple[int, int]]:
-    """Give each piece that consists of corrected rows back to the cluster that they came from.
+    """Give corrected rows back to the cluster that they came from, where they are all of a piece within a cluster.
 
-    Returns the clusters that this leaves empty, which had been opened for those rows.
+    Those that the read-out knew become a piece of their own, so that they still draw their lookalikes. Returns the
+    clusters that this leaves empty, which had been opened for those rows.
     """
-    latest = {row: entry.number for entry in log.entries.values() for row in entry.rows}
+    latest = log.latest_by_row()
     origin_of: dict[int, int] = {}
     for correction in reversed(corrections):
         if correction["verb"] not in ("merge", "split"):
             origin_of.update(correction["before"])
-    is_corrected = np.isin(table["row"], list(latest))
-    uncorrected = np.bincount(pieces[(pieces != _NONE) & ~is_corrected], minlength=len(piece_clusters))
-    own_clusters = set(piece_clusters[uncorrected > 0].tolist())
+    is_corrected = np.isin(labels.rows, list(latest))
+    placed = np.stack([labels.clusters, labels.pieces], axis=1)
+    own_clusters = set(labels.clusters[~is_corrected & (labels.entries != _NONE)].tolist())
     left: dict[int, tuple[int, int]] = {}
-    for piece in np.flatnonzero(uncorrected == 0):
-        rows = table["row"][pieces == piece].tolist()
+    for cluster, piece in np.unique(placed[is_corrected], axis=0).tolist():
+        places = np.flatnonzero((placed == (cluster, piece)).all(axis=1))
+        rows, entry = labels.rows[places].tolist(), labels.entries[places[0]]
+        were_moved = any(row in origin_of for row in rows)
         # A regrouping may have sent rows away that no correction had moved. They share a piece with those they left.
         origins = [resolve(origin_of[row], aliases) for row in rows if row in origin_of]
-        origins += row_clusters[np.isin(table["piece"], table["piece"][pieces == piece]) & ~is_corrected].tolist()
+        origins += placed[(placed[:, 1] == piece) & ~is_corrected, 0].tolist()
         origins = [origin for origin in origins if origin in own_clusters]
-        if origins and (any(row in origin_of for row in rows) or piece_clusters[piece] not in own_clusters):
-            left.setdefault(int(piece_clusters[piece]), (latest[rows[0]], rows[0]))
-            piece_clusters[piece] = row_clusters[pieces == piece] = Counter(origins).most_common(1)[0][0]
-    existing = {*piece_clusters.tolist(), *log.creators()}
+        if is_corrected[places].all() and origins and (were_moved or cluster not in own_clusters):
+            left.setdefault(cluster, (latest[rows[0]], rows[0]))
+            labels.clusters[places] = origin = Counter(origins).most_common(1)[0][0]
+            if entry != _NONE:
+                labels.pieces[places] = labels.entry_pieces[entry] = next_piece + entry
+                labels.entry_clusters[entry] = origin
+    existing = {*labels.entry_clusters.tolist(), *log.creators()}
     return {cluster: opened for cluster, opened in left.items() if cluster not in existing}

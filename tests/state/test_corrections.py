@@ -2,48 +2,17 @@ from collections import Counter
 
 import numpy as np
 import pytest
-from making import blobs, commonest, picture
+from making import commonest, picture
+from small_state import FIRST, SmallState, X, Y
 
 from artstream import ArtstreamError, Item, Pipeline
 from artstream.numeric.grid import to_grid, to_stored
 from artstream.pipeline import request
 
-X, Y = blobs(4, 300)
-FIRST = [np.flatnonzero(kind == Y).tolist() for kind in range(4)]
-
-
-class Library:
-    """A state that holds the first 403 rows."""
-
-    def __init__(self, path, **settings):
-        self.path, self.pipeline = path, Pipeline(path, **{"refiner": "none", "memory": 300} | settings)
-        list(self.pipeline.run(Item(i, x) for i, x in enumerate(X[:403])))
-        self.ids = [commonest(self.labels()[Y[:403] == kind]) for kind in range(4)]
-
-    def labels(self):
-        return np.array([-1 if result.cluster is None else result.cluster for result in self.pipeline.export()])
-
-    def moments(self):
-        """The labels now; after a refinement; and after a restart, more items and more refinements."""
-        yield self.labels()
-        self.pipeline.refine()
-        yield self.labels()
-        self.pipeline.close()
-        self.pipeline = Pipeline(self.path)
-        list(self.pipeline.run(Item(i, x) for i, x in enumerate(X)))
-        yield self.labels()
-
-
-@pytest.fixture
-def library(tmp_path):
-    library = Library(tmp_path / "s.db")
-    yield library
-    library.pipeline.close()
-
 
 @pytest.mark.parametrize("refiner", ["none", "dcgmm"])
 def test_a_merge_holds_for_past_and_future_items_and_keeps_the_name(tmp_path, refiner):
-    library = Library(tmp_path / "s.db", refiner=refiner)
+    library = SmallState(tmp_path / "s.db", refiner=refiner)
     a, b = library.ids[:2]
     library.pipeline.name(b, "Both")
     assert library.pipeline.merge(a, "both") == a
@@ -55,7 +24,7 @@ def test_a_merge_holds_for_past_and_future_items_and_keeps_the_name(tmp_path, re
 
 
 def test_a_split_holds(tmp_path):
-    library = Library(tmp_path / "s.db", n_clusters=3)
+    library = SmallState(tmp_path / "s.db", n_clusters=3)
     joined = commonest(library.ids)
     new = library.pipeline.split(joined)
     for labels in library.moments():
@@ -96,7 +65,7 @@ def test_reject_link_and_separate_hold(library):
 
 @pytest.mark.parametrize("refiner", ["none", "dcgmm"])
 def test_linking_an_item_with_its_exact_copy_is_harmless(tmp_path, refiner):
-    library = Library(tmp_path / "s.db", refiner=refiner)
+    library = SmallState(tmp_path / "s.db", refiner=refiner)
     library.pipeline.add(X[0], "copy")
     library.pipeline.correct([("link", 0, "copy"), ("link", 1, 1), ("link", FIRST[0][1], FIRST[0][2])])
     for labels in library.moments():
@@ -177,7 +146,7 @@ def test_named_clusters_are_never_merged_by_the_model(library):
 @pytest.mark.parametrize("learner", ["fuzzy-art", "kmeans"])
 @pytest.mark.parametrize("later", [0, 800])
 def test_forget_leaves_no_trace_in_the_file(tmp_path, learner, later):
-    library = Library(tmp_path / "s.db", learner=learner)
+    library = SmallState(tmp_path / "s.db", learner=learner)
     secret = np.random.default_rng(5).normal(size=(1, 48))
     library.pipeline.add(secret[0], "secret-id", {"note": "secret-note"})
     list(library.pipeline.run(Item(i, x) for i, x in enumerate(X[: 403 + later])))

@@ -1,18 +1,10 @@
-import shutil
 import sqlite3
-from contextlib import closing
-from pathlib import Path
 
-import numpy as np
 import pytest
 from making import blobs
+from small_state import run_sql
 
-from artstream import ArtstreamError, Item, Pipeline
-
-
-def run_sql(path, statement):
-    with closing(sqlite3.connect(path)) as connection:
-        connection.executescript(statement)
+from artstream import ArtstreamError, Pipeline
 
 
 def foreign(path):
@@ -75,23 +67,3 @@ def test_settings_come_from_the_state(tmp_path):
         assert pipeline.info()["settings"].items() >= {"n_clusters": 3, "learner": "kmeans", "continuity": True}.items()
     with pytest.raises(ArtstreamError, match="learner kmeans"):
         Pipeline(tmp_path / "s.db", learner="fuzzy-art")
-
-
-def test_a_state_of_format_1_opens_whole_and_carries_on(tmp_path):
-    """The file holds the first 150 of these rows, a name, a move and a separation, and ends with an unsaved tail."""
-    X, y = blobs(3, 70, width=8)
-    shutil.copy(Path(__file__).parent.parent / "state/format_1/small.db", tmp_path / "s.db")
-    with Pipeline(tmp_path / "s.db") as pipeline:
-        results = list(pipeline.export())
-        assert [(result.id, result.meta) for result in results] == [(i, {"kind": y[i]}) for i in range(150)]
-        assert [correction["correction"].split()[0] for correction in pipeline.corrections()] == [
-            "name",
-            "move",
-            "separate",
-        ]
-        assert pipeline.events()[0].kind == "appear"
-        list(pipeline.run(Item(i, x) for i, x in enumerate(X)))
-        for view in (results, list(pipeline.export())):
-            named = [result.name == "zeros" for result in view]
-            assert named[np.argmax(y == 1)]
-            assert np.mean(named == (y[: len(view)] == 0)) > 0.9
