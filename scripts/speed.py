@@ -9,14 +9,14 @@ from pathlib import Path
 
 from speed_learners import art, kmeans, stream, variants
 from speed_pipeline import images, ray, report, restart, single, state
+from speed_state import corrections, repair
 
+PARTS = art, variants, kmeans, images, single, stream, state, corrections, repair, restart, report, ray
 NEEDS = {"art": "artlib", "variants": "artlib", "ray": "ray"}
 
 
 def main() -> None:
-    parts = {
-        part.__name__: part for part in (art, variants, kmeans, images, single, stream, state, restart, report, ray)
-    }
+    parts = {part.__name__: part for part in PARTS}
     parser = argparse.ArgumentParser(prog="scripts/benchmark", description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"some of {', '.join(parts)} (default: all)")
     parser.add_argument("--photos", type=Path, help="a folder of JPEG photographs")

@@ -32,20 +32,21 @@ type Input = Embedded | Failed
 
 
 def with_stored_vectors(batch: list[Input], vectors: Vectors) -> tuple[list[Input], dict[bytes, int]]:
-    """Give known content its stored vector. Also returns that content's rows. Call inside a transaction."""
-    rows = vectors.rows_of({entry.item.digest for entry in embedded(batch)})
-    stored = dict(zip(rows, vectors.get(list(rows.values())), strict=True))
+    """Give known pictures their stored vectors. Also returns the rows of all known content. Call in a transaction."""
+    good = embedded(batch)
+    rows = vectors.rows_of({entry.item.digest for entry in good})
+    pictures = {entry.item.digest for entry in good if entry.is_picture}
+    if not pictures:
+        return batch, rows
+    known = list(pictures & rows.keys())
+    stored = dict(zip(known, vectors.get([rows[digest] for digest in known]), strict=True))
 
     def completed(entry: Input) -> Input:
-        if isinstance(entry, Failed):
-            return entry
-        if entry.item.digest in stored:
+        if isinstance(entry, Embedded) and entry.item.digest in stored:
             return entry._replace(vector=stored[entry.item.digest])
-        return (
-            entry
-            if entry.vector is not None
-            else Failed(entry.item, "it was forgotten while being read; send it again")
-        )
+        if isinstance(entry, Embedded) and entry.vector is None:
+            return Failed(entry.item, "it was forgotten while being read; send it again")
+        return entry
 
     return list(map(completed, batch)), rows
 

@@ -22,7 +22,7 @@ def learn(state: State, batch: list[Input]) -> list[Result]:
 def _learn(state: State, batch: list[Embedded], known_rows: dict[bytes, int]) -> list[Result]:
     """The first input with each new content is learned, and answered as it arrives. The others are answered after."""
     tables, G = state.tables, to_grid(vectors := np.array([entry.vector for entry in batch]))
-    engine, first_new_row = state.started(G.shape[1]), tables.counters.get()["rows"]
+    engine, first_new_row = state.started(G.shape[1]), tables.counters.value("rows")
     first_places: dict[bytes, int] = {}
     for place, entry in enumerate(batch):
         if entry.item.digest not in known_rows:

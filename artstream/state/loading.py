@@ -22,7 +22,7 @@ logger = logging.getLogger(__name__)
 
 def stored_settings(tables: Tables) -> Settings:
     settings = tables.facts.get("settings")
-    if settings is None and tables.counters.get()["rows"]:
+    if settings is None and tables.counters.value("rows"):
         raise tables.database.damaged("its settings are missing", repairable=True)
     return Settings(**settings or {})
 
@@ -38,7 +38,7 @@ def load_log(tables: Tables) -> CorrectionLog:
 
 def from_snapshot(tables: Tables, executor: Executor | None = None) -> Engine:
     """The engine as of the snapshot. Raises `Damaged` if there is none that the later vectors can be replayed on."""
-    entries, rows = tables.snapshots.load(snapshot.MODEL_VERSION), tables.counters.get()["rows"]
+    entries, rows = tables.snapshots.load(snapshot.MODEL_VERSION), tables.counters.value("rows")
     [later] = tables.database.one("SELECT count(*) FROM vectors WHERE row >= ?", entries["seen"])
     if entries["seen"] + later != rows:
         raise tables.database.damaged("its snapshot does not match its vectors", repairable=True)
@@ -50,7 +50,7 @@ def catch_up(engine: Engine, tables: Tables) -> None:
     """Replay the vectors that the engine has not seen."""
     for _, vectors in tables.vectors.pages(engine.model.seen):
         engine.replay(to_grid(vectors))
-    engine.ids.count = max(engine.ids.count, tables.counters.get()["clusters"])
+    engine.ids.count = max(engine.ids.count, tables.counters.value("clusters"))
 
 
 def from_facts(tables: Tables, reason: str, executor: Executor | None = None) -> Engine:

@@ -47,7 +47,9 @@ class ClusterSizes:
     def add(self, clusters: np.ndarray) -> None:
         """Count new items in the clusters that they were given on arrival."""
         stored, self._sample = self._stored(), None
-        sizes = Counter(stored["sizes"]) + Counter(map(str, clusters.tolist()))
+        sizes = stored["sizes"]
+        for cluster in map(str, clusters.tolist()):
+            sizes[cluster] = sizes.get(cluster, 0) + 1
         self._tables.facts.set("sizes", {"items": stored["items"] + len(clusters), "sizes": sizes, "exact": False})
 
     def recount_items(self) -> None:

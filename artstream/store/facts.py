@@ -44,11 +44,13 @@ class Counters:
         return {name: value for name, value, checksum in stored if value_checksum(name, value) == checksum}
 
     def get(self) -> dict[str, int]:
-        values = self.intact()
-        for name in COUNTERS:
-            if name not in values:
-                raise self._db.damaged(f"its counter of {name} fails its checksum", repairable=True)
-        return values
+        return {name: self.value(name) for name in COUNTERS}
+
+    def value(self, name: str) -> int:
+        found = self._db.one("SELECT value, checksum FROM counters WHERE name = ?", name)
+        if found is None or value_checksum(name, found[0]) != found[1]:
+            raise self._db.damaged(f"its counter of {name} fails its checksum", repairable=True)
+        return found[0]
 
     def set(self, **values: int) -> None:
         rows = [(name, value, value_checksum(name, value)) for name, value in values.items()]
@@ -56,7 +58,7 @@ class Counters:
 
     def take(self, name: str, count: int = 1) -> int:
         """Advance a counter, and return what it was."""
-        value = self.get()[name]
+        value = self.value(name)
         self.set(**{name: value + count})
         return value
 

@@ -56,7 +56,7 @@ def write(old: Contents, database: Database) -> None:
     announced = dict(database.all("SELECT cluster, min(seen) FROM events GROUP BY cluster"))
     count = max(model["ids"]["count"], max(announced, default=-1) + 1)  # clusters may have appeared after the snapshot
     tables.clusters.register({cluster: announced.get(cluster, model["seen"]) for cluster in range(count)})
-    tables.counters.set(rows=max(tables.counters.get()["rows"], model["seen"]), corrections=model["corrections_made"])
+    tables.counters.set(rows=max(tables.counters.value("rows"), model["seen"]), corrections=model["corrections_made"])
 
     log = CorrectionLog(_entries(model["corrections"], database))
     by_user = log.constraints.merged_into

@@ -171,7 +171,7 @@ class Items:
 
     def numbers(self) -> range:
         """Every number that has been given out. Those of forgotten items are not in the table."""
-        return range(1, self._counters.get()["items"] + 1)
+        return range(1, self._counters.value("items") + 1)
 
     def count(self) -> int:
         return self._db.one("SELECT count(*) FROM items WHERE row != ?", LOST)[0]
@@ -182,7 +182,7 @@ class Items:
         """Add or update items, each with its content's row."""
         keys = [json.dumps(item.id) for item in items]
         known = {found[1]: _Record(*found) for found in self._db.among("SELECT * FROM items WHERE id IN", keys)}
-        last_number, writes, outcomes = self._counters.get()["items"], [], []
+        last_number, writes, outcomes = self._counters.value("items"), [], []
         for key, item, row, score in zip(keys, items, rows, novelty, strict=True):
             was = known.get(key) or (self._claim(key, row) if item.origin and row < first_new_row else None)
             if was is None:
