@@ -19,7 +19,7 @@ from huggingface_hub import try_to_load_from_cache
 from extractors.errors import BackboneError, first_line
 from extractors.spec import DEFAULT_NAME, BackboneSpec
 
-_DINOV2_SIZE = 154  # pixels a side
+_DINOV2_SIZE = 154  # pixels a side; 168 is slower and no more accurate
 _MIN_SIZE, _MAX_SIZE = 8, 2048
 _FINGERPRINT_STRIDE = 61  # every so many values of each tensor are hashed
 _HUB_WEIGHTS = ("model.safetensors", "pytorch_model.bin")  # in the order that timm tries them

@@ -141,10 +141,10 @@ def cluster(centres: Centres, X: np.ndarray, spherical: bool, forgetting: float)
     for i in range(len(X)):
         _take(centres, X[i], x, spherical)
         j = _nearest(points, offsets, tally[0], x)
-        gap = _squared(x, means[j, 2])
+        distance = _squared(x, means[j, 2])
         if forgetting:
             counts *= 1.0 - forgetting
-        if tally[0] < len(means) and (gap > 0 or tally[0] == 0):
+        if tally[0] < len(means) and (distance > 0 or tally[0] == 0):
             j = tally[0]
             tally[0] += 1
             _reset(centres, j, x, 1.0, spherical)
@@ -153,13 +153,13 @@ def cluster(centres: Centres, X: np.ndarray, spherical: bool, forgetting: float)
             second = _squared(x, means[j, 1]) if counts[j, 1] else np.inf
             half = int(second < first)
             saving = _ward(means[j, 0], means[j, 1], counts[j, 0], counts[j, 1])
-            if gap > saving or min(first, second) > _OUTLIER * variances[j] > 0:
+            if distance > saving or min(first, second) > _OUTLIER * variances[j] > 0:
                 _reset(centres, j, means[j, 2], counts[j, 2], spherical)
                 half = 1
             for part in (half, 2):
                 counts[j, part] += 1.0
                 _move(means[j, part], x, 1.0 / counts[j, part])
-            variances[j] += (gap - variances[j]) / max(counts[j, 2] - 1.0, 1.0)
+            variances[j] += (distance - variances[j]) / max(counts[j, 2] - 1.0, 1.0)
             offsets[j] = 0.5 * _place(means[j, 2], points[j], spherical)
         labels[i] = j
         tally[1] += 1

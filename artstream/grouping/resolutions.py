@@ -140,5 +140,5 @@ def _gain(stack: np.ndarray, resolution: float) -> np.ndarray:
 
 def _ward(stack: np.ndarray) -> np.ndarray:
     dots, sizes = stack[1] / stack[2], np.sqrt(stack[2].diagonal())
-    gaps = np.add.outer(dots.diagonal(), dots.diagonal()) - 2 * dots
-    return np.add.outer(sizes, sizes) / (stack[2] * np.maximum(gaps, 1e-12))
+    distances = np.add.outer(dots.diagonal(), dots.diagonal()) - 2 * dots
+    return np.add.outer(sizes, sizes) / (stack[2] * np.maximum(distances, 1e-12))

@@ -20,9 +20,9 @@ def find_runs(X: np.ndarray) -> np.ndarray:
 
     def offer(a: int) -> tuple[float, int, int]:
         b = after[a]
-        gap = sums[a] / counts[a] - sums[b] / counts[b]
+        difference = sums[a] / counts[a] - sums[b] / counts[b]
         version[a] += 1
-        return float(gap @ gap) * counts[a] * counts[b] / (counts[a] + counts[b]), a, version[a]
+        return float(difference @ difference) * counts[a] * counts[b] / (counts[a] + counts[b]), a, version[a]
 
     heap = sorted(offer(a) for a in range(n - 1))
     starts = np.ones(n, bool)
