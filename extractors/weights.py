@@ -7,6 +7,7 @@ import hashlib
 import json
 import logging
 import os
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -14,7 +15,7 @@ from unittest.mock import patch
 
 import timm
 import torch
-from huggingface_hub import try_to_load_from_cache
+from huggingface_hub import constants, try_to_load_from_cache
 
 from extractors.errors import BackboneError, first_line
 from extractors.spec import DEFAULT_NAME, BackboneSpec
@@ -23,6 +24,7 @@ _DINOV2_SIZE = 154  # pixels a side; 168 is slower and no more accurate
 _MIN_SIZE, _MAX_SIZE = 8, 2048
 _FINGERPRINT_STRIDE = 61  # every so many values of each tensor are hashed
 _HUB_WEIGHTS = ("model.safetensors", "pytorch_model.bin")  # in the order that timm tries them
+_LONGEST_HUB_WAIT = 24 * 60 * 60  # seconds; the hub's HTTP client overflows on a timeout past 2**31 milliseconds
 
 logger = logging.getLogger(__name__)
 
@@ -64,6 +66,19 @@ def locate(spec: BackboneSpec) -> ModelFiles:
         if weights := spec.weights or _cached_weights(identifier, filename):
             return ModelFiles(f"local-dir:{Path(config_file).parent}", weights)
     return ModelFiles(spec.name, spec.weights)
+
+
+def hub_settings() -> AbstractContextManager[object]:
+    """While held, the hub reports no usage, and a timeout of years, set to mean "never", is one that it can wait for.
+
+    The hub reads its environment variables on import, so its constants are changed, and then restored for the host.
+    """
+    return patch.multiple(
+        constants,
+        HF_HUB_DISABLE_TELEMETRY=True,
+        HF_HUB_ETAG_TIMEOUT=min(constants.HF_HUB_ETAG_TIMEOUT, _LONGEST_HUB_WAIT),
+        HF_HUB_DOWNLOAD_TIMEOUT=min(constants.HF_HUB_DOWNLOAD_TIMEOUT, _LONGEST_HUB_WAIT),
+    )
 
 
 def _cached_weights(repository: str, filename: str | None) -> str | None:
@@ -116,7 +131,7 @@ def _create(spec: BackboneSpec, seed: int) -> tuple[Any, int]:
     size = spec.size or (_DINOV2_SIZE if "dinov2" in spec.name else None)
     try:
         with (
-            patch("huggingface_hub.constants.HF_HUB_DISABLE_TELEMETRY", True),  # the hub reads the variable on import
+            hub_settings(),
             torch.random.fork_rng(devices=[]),  # initialising layers must not disturb the host's random numbers
         ):
             torch.default_generator.manual_seed(seed)

@@ -9,6 +9,7 @@ import torch
 from PIL import Image
 
 from extractors.spec import DEFAULT_NAME
+from extractors.weights import hub_settings
 
 
 class _Pictures(torch.utils.data.Dataset):
@@ -25,7 +26,8 @@ class _Pictures(torch.utils.data.Dataset):
 
 
 def plain_model() -> torch.nn.Module:
-    return timm.create_model(DEFAULT_NAME, pretrained=True, num_classes=0, img_size=224).eval()
+    with hub_settings():
+        return timm.create_model(DEFAULT_NAME, pretrained=True, num_classes=0, img_size=224).eval()
 
 
 def plain_embed(

@@ -13,6 +13,7 @@ from extractors import BackboneError, BackboneSpec, int8, int8_kernels
 from extractors.backbone import Backbone
 from extractors.decode import decode
 from extractors.fold import fold_norms
+from extractors.weights import hub_settings
 
 PHOTOS = [Image.fromarray(photo[:, shift:]) for photo in load_sample_images().images for shift in (0, 200)]
 
@@ -22,7 +23,8 @@ def embed(backbone, photos=PHOTOS):
 
 
 def plain_timm(name, size, **options):
-    model = timm.create_model(name, pretrained=True, num_classes=0, **options).eval()
+    with hub_settings():
+        model = timm.create_model(name, pretrained=True, num_classes=0, **options).eval()
     config = timm.data.resolve_model_data_config(model) | {"input_size": (3, size, size)}
     with torch.inference_mode():
         features = model(torch.stack(list(map(timm.data.create_transform(**config), PHOTOS))))

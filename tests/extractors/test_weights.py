@@ -68,6 +68,22 @@ def test_a_download_reports_no_usage_and_leaves_the_hosts_setting(published, req
     assert np.allclose(vectors("hf-hub:someone/uncached", tiny["weights"]), vectors("test_vit", tiny["weights"]))
 
 
+def test_a_timeout_of_years_does_not_break_a_download(published, monkeypatch):
+    settings, timeouts = huggingface_hub.constants, set()
+
+    def download(repo_id, filename, **_):
+        timeouts.update((settings.HF_HUB_ETAG_TIMEOUT, settings.HF_HUB_DOWNLOAD_TIMEOUT))
+        return str(published / filename)
+
+    monkeypatch.setattr(timm.models._hub, "hf_hub_download", download)
+    monkeypatch.setattr(settings, "HF_HUB_ETAG_TIMEOUT", 2**31)
+    monkeypatch.setattr(settings, "HF_HUB_DOWNLOAD_TIMEOUT", 7)
+    vectors("hf-hub:someone/uncached")
+    assert min(timeouts) == 7
+    assert max(timeouts) * 1000 < 2**31  # the most milliseconds that poll and epoll take
+    assert settings.HF_HUB_ETAG_TIMEOUT == 2**31
+
+
 def test_stored_vectors_keep_the_weights_that_made_them(published, requests, tiny, tmp_path, caplog):
     stored = Backbone(BackboneSpec("hf-hub:someone/tiny", 32)).spec
     assert Backbone(replace(stored, weights=tiny["weights"])).spec == stored
