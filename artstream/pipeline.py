@@ -227,7 +227,12 @@ class Pipeline:
         return [(a, b) for a, b in named if a is not None and b is not None]
 
     def name(self, cluster: Cluster, name: str) -> None:
+        """The name follows the cluster as the model improves it. Two named clusters are never merged."""
         self.correct([("name", cluster, name)])
+
+    def confirm(self, cluster: Cluster) -> None:
+        """Say that a cluster is right as it stands: it keeps its members, and takes in later ones of their kind."""
+        self.correct([("confirm", cluster)])
 
     def merge(self, keep: Cluster, drop: Cluster) -> int:
         """Join two clusters under the first one's id, and return it."""

@@ -7,10 +7,10 @@ from numbers import Integral, Real
 from artstream.errors import ArtstreamError
 
 LEARNERS = {
-    "fuzzy-art": "artstream.model.categories:ArtCategories",
-    "dual-vigilance": "artstream.model.categories:DualVigilanceCategories",
-    "hypersphere": "artstream.model.categories:HypersphereCategories",
-    "kmeans": "artstream.model.categories:KMeansCategories",
+    "fuzzy-art": "artstream.model.learners:FuzzyArt",
+    "dual-vigilance": "artstream.model.learners:DualVigilanceArt",
+    "hypersphere": "artstream.model.learners:HypersphereArt",
+    "kmeans": "artstream.model.learners:OnlineKMeans",
 }
 """The learners that make categories. Each is `module:class`, so that `--help` need not load them."""
 

@@ -2,6 +2,7 @@
 
 VERBS = {
     "name": ("cluster", "name"),
+    "confirm": ("cluster",),
     "merge": ("cluster", "cluster"),
     "split": ("cluster",),
     "move": ("item", "cluster"),

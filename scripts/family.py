@@ -10,7 +10,6 @@ python scripts/family.py refiners FEATURES.npz...
 import argparse
 import json
 import time
-from functools import partial
 from pathlib import Path
 from pkgutil import resolve_name
 
@@ -24,11 +23,10 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.metrics import adjusted_rand_score
 from sklearn.neighbors import KNeighborsClassifier
 
-from artstream import COPER, MFCVAE, LatentAffinity, LinearCOPER, ScaledAffinity, StreamClusterer
+from artstream import COPER, MFCVAE, LatentAffinity, LinearCOPER, ScaledAffinity
 from artstream.grouping.metric import axes_for
 from artstream.grouping.proposal import propose
-from artstream.numeric.arrays import crosstab, nearest_row, unit
-from artstream.numeric.grid import SCALE
+from artstream.numeric.arrays import crosstab, unit
 from artstream.numeric.pairs import Pairs
 from artstream.refiners.guard import ACCEPTED, judge, refine
 from artstream.replay.metrics import accuracy
@@ -130,9 +128,8 @@ def refiners(options: argparse.Namespace, seed: int) -> dict[str, float]:
         X, y = (np.load(path)[name] for name in "xy")
         rows = random.permutation(len(y))[: Settings.memory]
         X, y = unit(X[rows].astype("f4")), y[rows]
-        centroids = StreamClusterer(refiner="none", memory=64).partial_fit(X).engine_.model.categories.centroids()[0]
         proposal = propose(centred := X - X.mean(axis=0), axes_for(centred), random)
-        proposal.categories, start = partial(nearest_row, X * SCALE, centroids), proposal.labels
+        start = proposal.labels
         scores[f"none {path.stem} ACC"], nothing = accuracy(y, start), Pairs(np.empty((0, 2), int), np.empty(0))
         for name in REFINERS:
             resolve_name(REFINERS[name])

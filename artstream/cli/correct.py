@@ -2,7 +2,8 @@
 
   name CLUSTER NAME      merge CLUSTER CLUSTER    split CLUSTER
   move ITEM CLUSTER      reject ITEM              forget ITEM
-  link ITEM ITEM         separate ITEM ITEM       undo [NUMBER]      list
+  link ITEM ITEM         separate ITEM ITEM       undo [NUMBER]
+  confirm CLUSTER        list
 
 A cluster is given by id or name, and an item by id or path. A file of corrections is CSV or JSON lines with the
 columns verb, a and b; it is carried out whole or not at all, and one undo withdraws all of it.

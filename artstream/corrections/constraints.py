@@ -32,6 +32,7 @@ class Constraints:
         self.replaced: dict[int, int] = {}  # an entry's number, and that of the entry that replaced it
         self._merges: dict[int, Correction] = {}  # those in force, by the id that joined
         self._namings: dict[int, Correction] = {}  # by cluster
+        self._confirmations: dict[int, Correction] = {}  # by cluster
 
     def resolve(self, cluster: int) -> int:
         """The id that a cluster goes by, following users' merges."""
@@ -85,17 +86,18 @@ class Constraints:
         try:
             if entry.rows:
                 superseded = self._add_about_items(entry)
-            elif entry.verb == "name":
-                superseded = self._add_name(entry)
+            elif entry.verb in ("name", "confirm"):
+                superseded = self._replace_in(self._namings if entry.verb == "name" else self._confirmations, entry)
             else:
                 superseded = self._add_merge(entry) if entry.verb == "merge" else self._add_split(entry)
         except Conflict as conflict:
             raise Conflict(other for other in conflict.chain if other is not entry) from None
         self.replaced.update((earlier.number, entry.number) for earlier in superseded)
 
-    def _add_name(self, entry: Correction) -> list[Correction]:
-        earlier = self._namings.get(entry.clusters[0])
-        self._namings[entry.clusters[0]] = entry
+    @staticmethod
+    def _replace_in(by_cluster: dict[int, Correction], entry: Correction) -> list[Correction]:
+        earlier = by_cluster.get(entry.clusters[0])
+        by_cluster[entry.clusters[0]] = entry
         return [earlier] if earlier else []
 
     def _add_merge(self, entry: Correction) -> list[Correction]:

@@ -14,7 +14,7 @@ class Correction:
     """What a user said. Its effects are computed from the log, and are not recorded in it.
 
     verb             items   clusters
-    name                     the cluster
+    name, confirm            the cluster
     merge                    the one whose id stays, and the one that joins it
     split                    the cluster; if that came of a merge, also the id that had joined it
     move, reject     one     the cluster that the item is in from now on, or stays out of
@@ -40,6 +40,8 @@ class Correction:
     """For a pair, the `questions.Scope` that each item had."""
     surprising: bool = False
     """For a pair, whether the model had said otherwise."""
+    confirms: bool = False
+    """Whether the clusters that it mentions keep the members that they have."""
 
     @property
     def reverses_merge(self) -> bool:
@@ -48,6 +50,8 @@ class Correction:
     def describe(self, item_name: ItemNamer) -> str:
         if self.verb == "name":
             return f"name cluster {self.clusters[0]} {self.name!r}"
+        if self.verb == "confirm":
+            return f"confirm cluster {self.clusters[0]}"
         clusters = (self.created, self.clusters[0]) if self.verb == "split" else self.clusters
         first, second = *map(item_name, self.items), *(f"cluster {cluster}" for cluster in clusters)
         return f"{self.verb} {first} {_PREPOSITIONS[self.verb]} {second}"

@@ -17,7 +17,7 @@ class Opened(NamedTuple):
     row: int
 
 
-class Confirmation(NamedTuple):
+class Mention(NamedTuple):
     """When a cluster was last mentioned: by which correction, and after how many rows."""
 
     number: int
@@ -56,11 +56,12 @@ class CorrectionLog:
         """For each corrected row, the number of the latest entry that names it."""
         return {row: number for number, entry in self.entries.items() for row in entry.rows}
 
-    def confirmations(self) -> dict[int, Confirmation]:
-        """The clusters that entries mention. A replaced entry counts too, since an undo may bring it back."""
+    def mentions(self, *, confirming: bool = False) -> dict[int, Mention]:
+        """The clusters that entries mention, or confirm. A replaced entry counts, since an undo may bring it back."""
         return {
-            cluster: Confirmation(entry.number, entry.seen)
+            cluster: Mention(entry.number, entry.seen)
             for entry in self.entries.values()
+            if entry.confirms or not confirming
             for cluster in (*entry.clusters, entry.created)
             if cluster is not None
         }

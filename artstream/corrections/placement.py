@@ -59,12 +59,12 @@ def place(
 ) -> dict[int, int]:
     """The cluster of every corrected row.
 
-    A free group takes the first cluster that it may be in: of one opened for it that a user has since confirmed, those
+    A free group takes the first cluster that it may be in: of one opened for it that a user has since mentioned, those
     that its rows are in at `present`, and its `alternatives`. If there is none, it opens one.
     """
     constraints, placed = log.constraints, dict(fixed)
-    confirmed = log.opened.keys() & log.confirmations().keys() if log.opened else ()
-    own = {log.opened[cluster].row: constraints.resolve(cluster) for cluster in sorted(confirmed)}
+    mentioned = log.opened.keys() & log.mentions().keys() if log.opened else ()
+    own = {log.opened[cluster].row: constraints.resolve(cluster) for cluster in sorted(mentioned)}
     for group in free:
         barred, votes = {NONE}, Counter[int]()
         for row, weight in zip(group.rows, group.weights, strict=True):

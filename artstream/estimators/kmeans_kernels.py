@@ -179,14 +179,3 @@ def choose(centres: Centres, X: np.ndarray, spherical: bool) -> np.ndarray:
         _take(centres, X[i], x, spherical)
         labels[i] = _nearest(centres.points, centres.offsets, centres.tally[0], x)
     return labels
-
-
-@kernel
-def average(means: np.ndarray, counts: np.ndarray, X: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """The k-means step alone, for samples that another learner has assigned. Returns each mean's count after it."""
-    held = np.empty(len(X))
-    for i, j in enumerate(labels):
-        counts[j] += 1.0
-        _move(means[j], X[i], 1.0 / counts[j])
-        held[i] = counts[j]
-    return held

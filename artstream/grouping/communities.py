@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy import sparse
 
-from artstream.numeric.arrays import compact, members
+from artstream.numeric.arrays import members
 
 
 def contract(graph: sparse.csr_array, labels: np.ndarray) -> sparse.csr_array:
@@ -14,33 +14,14 @@ def contract(graph: sparse.csr_array, labels: np.ndarray) -> sparse.csr_array:
     return sparse.csr_array(groups @ graph @ groups.T)
 
 
-def modularity(graph: sparse.csr_array, labels: np.ndarray, resolution: float) -> float:
-    weights = contract(graph, labels) / graph.sum()
-    return float(weights.trace() - resolution * (weights.sum(axis=1) ** 2).sum())
-
-
-def move_nodes(graph: sparse.csr_array, labels: np.ndarray, resolution: float, sweeps: int = 3) -> np.ndarray:
-    """Move single nodes to the community where they add most modularity, emptying none."""
-    degrees = graph.sum(axis=1)
-    nodes = np.arange(len(labels))
-    for _ in range(sweeps):
-        volumes = np.bincount(labels, degrees)
-        expected = resolution * degrees / degrees.sum()
-        gains = (graph @ members(labels).T).toarray() - np.outer(expected, volumes)
-        gains[nodes, labels] += expected * degrees + 1e-9
-        moved = gains.argmax(axis=1)
-        labels = np.where(np.isin(labels, moved), moved, labels)
-    return compact(labels)
-
-
-def agglomerate(weights: np.ndarray, linkage: Callable[[np.ndarray], np.ndarray], stop: int = 1) -> np.ndarray:
-    """Join the pair of nodes with the highest linkage score, while that is positive and over `stop` nodes remain.
+def agglomerate(weights: np.ndarray, linkage: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+    """Join the pair of nodes with the highest linkage score, while that is positive.
 
     `weights` is a stack of square matrices, which add up as nodes join. `linkage` maps the stack to one score per pair.
     """
     weights = weights.astype(np.float64)
     labels = np.arange(weights.shape[-1])
-    for _ in range(weights.shape[-1] - stop):
+    for _ in range(weights.shape[-1] - 1):
         scores = linkage(weights)
         np.fill_diagonal(scores, -np.inf)
         keep, drop = sorted(np.unravel_index(scores.argmax(), scores.shape))

@@ -1,12 +1,14 @@
 """The Leiden algorithm (Traag, Waltman and van Eck, 2019) for modularity, with greedy refinement.
 
-Grouping runs it a few dozen times on one graph, each time from the last result, which the libraries make too slow.
+Grouping runs it thousands of times, on small graphs and each time from the last result, which the libraries make
+too slow.
 """
+
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 from scipy import sparse
 
-from artstream.numeric.arrays import compact
 from extractors.jit import kernel
 
 Edges = tuple[np.ndarray, np.ndarray, np.ndarray]  # CSR: starts, targets, weights
@@ -76,21 +78,50 @@ def _contract(edges: Edges, labels: np.ndarray, count: int) -> Edges:
     return new_starts, new_targets[:used], new_weights[:used]
 
 
-def leiden(
-    graph: sparse.csr_array, resolution: float, random: np.random.Generator, start: np.ndarray | None = None
-) -> np.ndarray:
-    """One round of Leiden on a graph without loops, from `start` or from singletons. It never lowers modularity."""
-    edges = graph.indptr.astype(np.int32, copy=False), graph.indices.astype(np.int32, copy=False), graph.data
-    degrees = graph.sum(axis=1)
-    sizes = degrees * np.sqrt(resolution / degrees.sum())
+@kernel
+def _compact(labels: np.ndarray) -> np.ndarray:
+    used = np.zeros(labels.max() + 1, np.int64)
+    for label in labels:
+        used[label] = 1
+    return (np.cumsum(used) - 1)[labels]
+
+
+@kernel
+def _shuffled(count: int, random: np.random.Generator) -> np.ndarray:
+    order = np.arange(count)
+    for last in range(1, count):
+        other = int(random.random() * (last + 1))
+        order[last], order[other] = order[other], order[last]
+    return order
+
+
+@kernel
+def _round(edges: Edges, sizes: np.ndarray, labels: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    """Move nodes, refine the communities into cells, and repeat on the graph of cells."""
     nodes = np.arange(len(sizes))
-    labels = nodes.copy() if start is None else start.copy()
     while True:
-        _move(edges, sizes, labels, labels[:0], random.permutation(len(sizes)))
+        _move(edges, sizes, labels, labels[:0], _shuffled(len(sizes), random))
         cells = np.arange(len(sizes))
-        _move(edges, sizes, cells, labels, random.permutation(len(sizes)))
-        kept, cells = np.unique(cells, return_inverse=True)
-        if len(kept) == len(sizes):
-            return compact(labels[nodes])
-        edges, sizes = _contract(edges, cells, len(kept)), np.bincount(cells, sizes)
-        labels, nodes = compact(labels[kept]), cells[nodes]
+        _move(edges, sizes, cells, labels, _shuffled(len(sizes), random))
+        cells = _compact(cells)
+        count = cells.max() + 1
+        if count == len(sizes):
+            return _compact(labels[nodes])
+        cell_sizes, cell_labels = np.zeros(count), np.zeros(count, np.int64)
+        for node, cell in enumerate(cells):
+            cell_sizes[cell] += sizes[node]
+            cell_labels[cell] = labels[node]
+        edges, sizes, labels, nodes = _contract(edges, cells, count), cell_sizes, _compact(cell_labels), cells[nodes]
+
+
+def leiden(graph: sparse.csr_array, resolutions: Iterable[float], random: np.random.Generator) -> Iterator[np.ndarray]:
+    """The communities of a graph without loops at each resolution, from singletons and then each from the last.
+
+    Each takes two rounds, neither of which lowers modularity.
+    """
+    edges = graph.indptr.astype(np.int32, copy=False), graph.indices.astype(np.int32, copy=False), graph.data
+    degrees, labels = graph.sum(axis=1) + 1e-12, np.arange(graph.shape[0])
+    for resolution in resolutions:
+        sizes = degrees * np.sqrt(resolution / degrees.sum())
+        labels = _round(edges, sizes, _round(edges, sizes, labels.copy(), random), random)
+        yield labels

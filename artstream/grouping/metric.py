@@ -7,11 +7,15 @@ Whitening those differences is linear discriminant analysis with neighbours in p
 import numpy as np
 from scipy import sparse
 
-from artstream.grouping.neighbours import nearest, symmetric
+from artstream.grouping.neighbours import close_count, nearest, symmetric
 from artstream.numeric.arrays import unit
 
 _MAX_WIDTH = 256
+"""The most principal axes that are kept."""
 _ROUNDS = 3
+"""How often the neighbours are found again."""
+_SHRINKAGE = 0.05
+"""The share of the mean variance that is added to every direction, however many rows it was estimated from."""
 
 
 def principal_axes(centred: np.ndarray, width: int) -> np.ndarray:
@@ -28,12 +32,13 @@ def principal_axes(centred: np.ndarray, width: int) -> np.ndarray:
 
 
 def axes_for(centred: np.ndarray) -> np.ndarray:
-    """As many principal axes as this many rows can support."""
-    return principal_axes(centred, min(_MAX_WIDTH, max(8, len(centred) // 4)))
+    """As many principal axes as this many rows can support: one for each close neighbourhood."""
+    return principal_axes(centred, min(_MAX_WIDTH, len(centred) // close_count(len(centred))))
 
 
-def whitening(scatter: np.ndarray, shrinkage: float) -> np.ndarray:
-    """The map that makes `scatter` round, after adding `shrinkage` times its mean variance to every direction."""
+def whitening(scatter: np.ndarray, rows: int) -> np.ndarray:
+    """The map that makes `scatter` round. The fewer `rows` it was estimated from, the more it is shrunk first."""
+    shrinkage = _SHRINKAGE + len(scatter) / rows
     variances, axes = np.linalg.eigh(scatter.astype(np.float64))
     variances = np.maximum(variances, 0)
     return (axes / np.sqrt(variances + shrinkage * variances.mean() + 1e-10)).astype(np.float32)
@@ -44,11 +49,10 @@ def discriminate(Z: np.ndarray, alike: np.ndarray | None = None) -> np.ndarray:
 
     Neighbours are found again in each new space, since they are more often right there.
     """
-    n, width = Z.shape
     Z = space = unit(Z)
     for _ in range(_ROUNDS):
-        partners = nearest(space, int(np.clip(np.sqrt(n) / 4, 2, 8)))[0]
+        partners = nearest(space, close_count(len(Z)))[0]
         graph = symmetric(partners if alike is None else np.hstack([partners, alike])).astype(np.float32)
         scatter = Z.T @ ((sparse.diags_array(graph.sum(axis=1)) - graph) @ Z) / graph.sum()
-        space = unit(Z @ whitening(scatter, 0.05 + width / n))
+        space = unit(Z @ whitening(scatter, len(Z)))
     return space

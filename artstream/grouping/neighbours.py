@@ -1,10 +1,14 @@
 """Exact cosine neighbours, and the weighted graph that they make."""
 
+import math
+
 import numpy as np
 from scipy import sparse
 
 from extractors.jit import kernel
 
+NEIGHBOURS = 14
+"""More blur small kinds into their surroundings, and fewer cut large ones into their variants."""
 _TILE = 512
 
 
@@ -52,12 +56,23 @@ def symmetric(index: np.ndarray, weights: np.ndarray | float = 1.0) -> sparse.cs
     return graph + graph.T
 
 
-def usual_reach(rows: int) -> int:
-    return min(30, int(1.3 * np.sqrt(rows)) + 1)
+def neighbour_count(rows: int) -> int:
+    """How many neighbours each of so many rows has in the graph."""
+    return min(NEIGHBOURS, math.isqrt(2 * rows))
 
 
-def neighbour_graph(X: np.ndarray, k: int | None = None) -> sparse.csr_array:
-    """Weights fade with rank and with falling cosine, so that a small class is not drowned by its surroundings."""
-    index, cosines = nearest(X, k or usual_reach(len(X)))
-    fading = 1 - np.arange(index.shape[1]) / index.shape[1]
-    return symmetric(index, np.maximum(cosines, 0.01) ** 2 * fading)
+def close_count(rows: int) -> int:
+    """How many of those are its *close* neighbours: the nearest third, which nearly always share its kind."""
+    return neighbour_count(rows) // 3 + 1
+
+
+def neighbour_graph(index: np.ndarray, cosines: np.ndarray) -> sparse.csr_array:
+    """The shared-neighbour graph of the result of `nearest`.
+
+    Each row shares a weight of 1 among its neighbours, by how much nearer they are than the last, so that dense and
+    sparse regions count alike. An edge then weighs as much as the walks of two steps between its ends, in which a
+    step may stay in place. That weakens the edges that join two groups by chance.
+    """
+    leads = cosines - cosines[:, -1:] + 1e-6
+    steps = symmetric(index, leads / leads.sum(axis=1, keepdims=True))
+    return sparse.csr_array((steps @ steps) * (steps > 0) + steps * (2 / close_count(len(index))))

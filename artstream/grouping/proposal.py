@@ -1,20 +1,17 @@
 """From a matrix of unit vectors to proposed clusters: the graph method, whole."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
 
+from artstream.grouping.hierarchy import build_hierarchy
+from artstream.grouping.joining import measure_joins, score_joins
 from artstream.grouping.metric import discriminate
-from artstream.grouping.neighbours import neighbour_graph, usual_reach
-from artstream.grouping.resolutions import ResolutionSweep, silhouette
-from artstream.grouping.runs import find_runs, partners_in_run
-from artstream.numeric.arrays import crosstab, means, unit
-
-_GENTLE, _FIRM = 0.7, 2.0  # how far rows are drawn towards the mean of their run
-_MANY = 30
-_COHERENT = 0.72  # the chance that two rows of a run share a cluster, above which a run is taken for one kind
+from artstream.grouping.neighbours import NEIGHBOURS, close_count, nearest, neighbour_count, neighbour_graph
+from artstream.grouping.runs import are_coherent, draw_together, find_runs, partners_in_run
+from artstream.grouping.tree import Tree
+from artstream.numeric.arrays import unit
 
 
 @dataclass
@@ -24,10 +21,10 @@ class Proposal:
     space: np.ndarray
     """Unit rows in the learned metric, in which the graph is built."""
     graph: sparse.csr_array
-    sweep: ResolutionSweep
+    tree: Tree
+    measures: np.ndarray
+    """Of the tree's joins; see `joining`."""
     labels: np.ndarray
-    categories: Callable[[], np.ndarray] | None = None
-    """Finds each row's nearest category, where rows come from a stream."""
 
 
 def propose(
@@ -39,51 +36,34 @@ def propose(
     granularity: float = 1.0,
     ordered: bool = False,
 ) -> Proposal:
-    """Group centred rows. `ordered` says that they stand in order of arrival, and that the order is evidence."""
+    """Group unit rows from which their mean has been taken, given their principal `axes`.
+
+    `ordered` says that they stand in order of arrival, and that the order is evidence. Rows are then drawn towards the
+    mean of their run: gently at first, and firmly if runs prove to be of one kind each.
+    """
     reduced = X @ axes
-    proposal = _group_by_runs(unit(X), reduced, random) if ordered else _group(unit(X), discriminate(reduced), random)
-    if _is_noise(X, reduced[:, 0]) and silhouette(proposal.centred, proposal.labels) < 0.3:
-        proposal.labels = np.zeros(len(X), np.int64)
+    space, runs = discriminate(reduced), find_runs(unit(X)) if ordered else np.zeros(len(X), np.int64)
+    if runs.any():
+        proposal = group(*draw_together(X, space, runs, firmly=False), random, n_clusters)
+        if are_coherent(runs, proposal.labels):
+            space = discriminate(reduced, partners_in_run(runs, NEIGHBOURS // 2, random))
+            proposal = group(*draw_together(X, space, runs, firmly=True), random, n_clusters)
+    else:
+        proposal = group(X, space, random, n_clusters)
     if n_clusters is None and granularity != 1:
-        n_clusters = max(1, round(granularity * (proposal.labels.max() + 1)))
-    if n_clusters is not None:
-        proposal.labels = proposal.sweep.with_size(n_clusters).labels
+        count = max(1, round(granularity * (proposal.labels.max() + 1)))
+        proposal.labels = proposal.tree.cut_into(count, score_joins(proposal.measures))
     return proposal
 
 
-def _is_noise(X: np.ndarray, longest: np.ndarray) -> bool:
-    """Whether the longest axis is no longer than chance makes it in a round cloud (the Marchenko-Pastur edge)."""
-    n, d = X.shape
-    return bool(longest.var() < 1.1 * (1 + np.sqrt(d / (n - 1))) ** 2 * X.var(axis=0).mean())
-
-
-def _group(centred: np.ndarray, space: np.ndarray, random: np.random.Generator, k: int | None = None) -> Proposal:
-    """Where clusters prove many and small, neighbourhoods spill over them, so it starts again with fewer neighbours."""
-    graph = neighbour_graph(space, k)
-    sweep = ResolutionSweep(centred, graph, random)
-    labels = sweep.best().labels
-    typical = np.median(np.bincount(labels)[labels])
-    if k is None and labels.max() >= _MANY and typical < 1.3 * usual_reach(len(labels)):
-        return _group(centred, space, random, max(4, int(0.55 * typical)))
-    return Proposal(centred, space, graph, sweep, labels)
-
-
-def _group_by_runs(centred: np.ndarray, reduced: np.ndarray, random: np.random.Generator) -> Proposal:
-    """Draw rows towards their run: gently at first, and firmly if runs then prove to be of one kind each."""
-    space, runs = discriminate(reduced), find_runs(centred)
-
-    def drawn(rows: np.ndarray, pull: float) -> np.ndarray:
-        return unit(rows + pull * means(rows, runs)[runs])
-
-    sizes = np.bincount(runs)
-    explained = sizes @ (means(centred, runs) ** 2).sum(axis=1) / len(runs)
-    if explained < 0.02 + 3 * len(sizes) / len(runs):  # the order says nothing
-        return _group(centred, space, random)
-    proposal = _group(drawn(centred, _GENTLE), drawn(space, _GENTLE), random)
-    if ((crosstab(runs, proposal.labels) ** 2).sum(axis=1) / sizes).sum() < _COHERENT * len(runs):
-        return proposal
-    space = discriminate(reduced, partners_in_run(runs, 8, random))
-    return _group(drawn(centred, _FIRM), drawn(space, _FIRM), random)
+def group(X: np.ndarray, space: np.ndarray, random: np.random.Generator, count: int | None = None) -> Proposal:
+    """Clusters of two or more centred rows, by their neighbours in `space`: `count` of them, if that is given."""
+    index, cosines = nearest(space, neighbour_count(len(X)))
+    graph = neighbour_graph(index, cosines)
+    hierarchy = build_hierarchy(X, graph, random, count or 1)
+    tree, measures = hierarchy.tree, measure_joins(hierarchy, X, index[:, : close_count(len(X))])
+    labels = tree.cut_into(count, score_joins(measures)) if count else tree.best_cut(score_joins(measures))
+    return Proposal(unit(X), space, graph, tree, measures, labels)
 
 
 def sample_labels(codes: np.ndarray, n_clusters: int, random: np.random.Generator, most: int = 16384) -> np.ndarray:
@@ -92,7 +72,6 @@ def sample_labels(codes: np.ndarray, n_clusters: int, random: np.random.Generato
         return np.arange(len(codes)) % n_clusters
     chosen = random.permutation(len(codes))[:most]
     centred = codes[chosen] - codes.mean(axis=0)
-    sweep = ResolutionSweep(unit(centred), neighbour_graph(discriminate(centred)), random)
     labels = np.full(len(codes), -1)
-    labels[chosen] = sweep.with_size(n_clusters).labels
+    labels[chosen] = group(unit(centred), discriminate(centred), random, n_clusters).labels
     return labels

@@ -4,9 +4,12 @@ import heapq
 
 import numpy as np
 
-from artstream.numeric.arrays import compact
+from artstream.numeric.arrays import compact, crosstab, half_norms, means, unit
 
-_CHANGE = 3.0  # squared error saved by a cut, where one row's is 1; chance alone rarely passes 2
+_CHANGE = 3.0
+"""The squared error that a cut must save, where one row's is 1. Chance alone rarely passes 2."""
+_PULL = 0.7
+"""How far rows are drawn towards the mean of their run, where a row's own weight is 1."""
 
 
 def find_runs(X: np.ndarray) -> np.ndarray:
@@ -39,7 +42,21 @@ def find_runs(X: np.ndarray) -> np.ndarray:
             heapq.heappush(heap, offer(a))
         if before[a] >= 0:
             heapq.heappush(heap, offer(before[a]))
-    return compact(np.cumsum(starts))
+    runs = compact(np.cumsum(starts))
+    sizes = np.bincount(runs)
+    saved = sizes @ (2 * half_norms(means(X, runs)))
+    return runs if saved >= 2 * _CHANGE * len(sizes) else 0 * runs  # cuts that only just pass are there by chance
+
+
+def draw_together(X: np.ndarray, space: np.ndarray, runs: np.ndarray, *, firmly: bool) -> tuple[np.ndarray, np.ndarray]:
+    """Centred rows, and the same rows in the learned metric, each moved towards the mean of its run."""
+    pull = _PULL * (3 if firmly else 1)
+    return (X + pull * means(X, runs)[runs]) / (1 + pull), unit(space + pull * means(space, runs)[runs])
+
+
+def are_coherent(runs: np.ndarray, labels: np.ndarray) -> bool:
+    """Whether a run is usually of one kind: two of its rows share a cluster twice as often as not."""
+    return bool(((crosstab(runs, labels) ** 2).sum(axis=1) / np.bincount(runs)).sum() >= 2 / 3 * len(runs))
 
 
 def partners_in_run(runs: np.ndarray, count: int, random: np.random.Generator) -> np.ndarray:

@@ -1,4 +1,6 @@
-"""The birth of a cluster between regroupings, from a run of items that the known clusters explain poorly."""
+"""The birth of a cluster between regroupings, from recent items that the known clusters explain poorly."""
+
+from typing import NamedTuple
 
 import numpy as np
 
@@ -7,49 +9,59 @@ from artstream.model.readout import Readout
 from artstream.numeric.arrays import NONE, half_norms
 from artstream.numeric.grid import SCALE, squared_distances
 
-POOL = 96
-UNEXPLAINED = 1.15  # the excess above which an item waits in the pool
+UNEXPLAINED = 1.15
+"""A vector is unexplained if it is this many times farther from the nearest piece than that piece's members are."""
 _LEAST_GROUP = 10
-_CLOSER = 0.85  # its rows are at most this far from each other's mean, as a share of their distance from any piece
-_RATE_RATIO = 4.0  # how many times more common the kind must be now than it was before
+"""How many alike make a new kind. They are looked for among the square of that many unexplained rows."""
+_RATE_RATIO = 4.0
+"""How many times more common the kind must be now than it was before."""
 
 
-def waiting(memory: Memory) -> np.ndarray:
-    """The places of the latest unexplained rows, oldest first."""
-    table = memory.table
-    places = np.flatnonzero((table["excess"] > UNEXPLAINED) & (table["piece"] == NONE))
-    return places[np.argsort(table["row"][places])[-POOL:]]
+class Waiting(NamedTuple):
+    """The latest unexplained stream rows, oldest first, with their grid vectors."""
+
+    rows: np.ndarray
+    vectors: np.ndarray
+
+    @classmethod
+    def empty(cls, width: int) -> Waiting:
+        return cls(np.empty(0, np.int64), np.empty((0, width), np.float32))
+
+    def extended(self, rows: np.ndarray, G: np.ndarray) -> Waiting:
+        latest = slice(-(_LEAST_GROUP**2), None)
+        return Waiting(np.append(self.rows, rows)[latest], np.vstack([self.vectors, G])[latest])
+
+    def at(self, mask: np.ndarray) -> Waiting:
+        return Waiting(self.rows[mask], self.vectors[mask])
 
 
-def find_dense_group(memory: Memory, readout: Readout) -> np.ndarray | None:
-    """The places of waiting rows that are much nearer to each other than to any piece, if there are enough."""
-    pool = waiting(memory)
-    if len(pool) < _LEAST_GROUP:
+def find_dense_group(G: np.ndarray, readout: Readout) -> np.ndarray | None:
+    """Marks the vectors that are clearly nearer to each other than to any piece, if there are enough."""
+    if len(G) < _LEAST_GROUP:
         return None
-    G = memory.vectors[pool]
     known = readout.nearest_distance(G)
     between = squared_distances(G, G)
     neighbourhoods = np.argpartition(between, _LEAST_GROUP - 1, axis=1)[:, :_LEAST_GROUP]
     spread = np.take_along_axis(between, neighbourhoods, axis=1).sum(axis=1)
     relative_spread = spread / (known[neighbourhoods].sum(axis=1) + 1e-9)
-    inside = np.isin(np.arange(len(pool)), neighbourhoods[relative_spread.argmin()])
+    inside = np.isin(np.arange(len(G)), neighbourhoods[relative_spread.argmin()])
     for _ in range(2):
-        inside = _distance_to_others(G, inside) < _CLOSER * known
+        inside = _distance_to_others(G, inside) * UNEXPLAINED < known
         if inside.sum() < _LEAST_GROUP:
             return None
-    return pool[inside]
+    return inside
 
 
-def is_new_kind(group: np.ndarray, memory: Memory, readout: Readout, seen: int) -> bool:
-    """Whether rows like those at these places are far more common now than they were before."""
-    G, table = memory.vectors[group], memory.table
+def is_new_kind(group: Waiting, memory: Memory, readout: Readout, seen: int) -> bool:
+    """Whether rows like these are far more common now than they were before."""
+    G = group.vectors
     centre = np.rint(G.mean(axis=0, keepdims=True))
     radius = np.median(_distance_to_others(G, np.ones(len(G), bool))) * UNEXPLAINED
-    older = np.flatnonzero(table["piece"] != NONE)
-    distances = squared_distances(centre, memory.vectors)[0, older]
+    older = np.flatnonzero(memory.table["piece"] != NONE)
+    distances = squared_distances(centre, memory.exemplars)[0, older]
     close = distances < radius
-    alike = (distances[close] < readout.nearest_distance(memory.vectors[older[close]])).sum()
-    rate_now = _LEAST_GROUP / (seen - int(np.sort(table["row"][group])[-_LEAST_GROUP]))
+    alike = (distances[close] < readout.nearest_distance(memory.exemplars[older[close]])).sum()
+    rate_now = _LEAST_GROUP / (seen - int(group.rows[-_LEAST_GROUP]))
     return not alike or bool(rate_now >= _RATE_RATIO * (alike + 1) / max(len(older), 1))
 
 

@@ -1,165 +1,144 @@
-"""Categories: the many small groups that an online learner makes, each with a running centroid."""
+"""How the stream is summarised in a bounded number of categories.
 
-from dataclasses import dataclass, field, replace
-from typing import ClassVar
+Until the memory is full, vigilance is 1, so every item founds a category. From then on it stays 1 for an even sample
+of the items, as in reservoir sampling, so that the categories follow the stream's density in whatever order it comes.
+For the other items it is lowered until nearly all of them join a category. Whenever the memory overflows, the closest
+categories merge, which lowers the vigilance again.
+"""
+
+from pkgutil import resolve_name
 
 import numpy as np
+from scipy.special import ndtr
 
-from artstream.estimators import kmeans_kernels
-from artstream.estimators.art import art_kernels, hypersphere_kernels
-from artstream.numeric.grid import SCALE, squared_distances
+from artstream.grouping.neighbours import NEIGHBOURS, nearest
+from artstream.model.learners import Learner
+from artstream.model.memory import Memory
+from artstream.model.readout import Whitening
+from artstream.numeric.arrays import NONE, compact, evenly, uniform_hash, unit
+from artstream.settings import LEARNERS, Settings
 
-CAPACITY = 1024
-_ALPHA, _BETA, _GAIN = 1e-3, 0.05, 1.7  # with fast learning, boxes in hundreds of dimensions swallow anything
-_NEW_SHARE = 0.1  # of items open a category, when vigilance is left to adapt
-_CENTRES = 256
-_CROWD = 4  # sharing the memory more evenly than this favours outliers, and costs accuracy
-
-
-def squash(G: np.ndarray) -> np.ndarray:
-    """Into [0, 1] by a fixed map, so that scaling never moves under learned weights."""
-    return 1 / (1 + np.exp(G.astype(np.float64) * (-_GAIN * np.sqrt(G.shape[1]) / SCALE)))
-
-
-@dataclass
-class ArtCategories:
-    """Fuzzy ART, with a bounded number of categories. Vigilance adapts to the stream unless it is given."""
-
-    weights: np.ndarray
-    means: np.ndarray
-    counts: np.ndarray
-    vigilance: float | None
-    size: int = 0
-    tolerance: float = 0.0
-    """One minus the adaptive vigilance."""
-    peak: float = 0.0
-    _boxes: art_kernels.Boxes | None = field(default=None, init=False)
-    _VIGILANCE_GAP: ClassVar[float] = 0.0
-
-    @classmethod
-    def empty(cls, width: int, vigilance: float | None) -> ArtCategories:
-        return cls(
-            np.zeros((CAPACITY, 2 * width)), np.zeros((CAPACITY, width), np.float32), np.zeros(CAPACITY), vigilance
-        )
-
-    def centroids(self) -> tuple[np.ndarray, np.ndarray]:
-        """Grid centroids, and how many items each holds."""
-        return np.rint(self.means[: self.size]), self.counts[: self.size]
-
-    def learn(self, G: np.ndarray) -> np.ndarray:
-        """Learn a block. Returns each item's crowding: its category's size, over four times the average."""
-        while self.size + len(G) > CAPACITY:
-            self._make_room()
-        X, before = squash(G), self.size
-        self.tolerance = self.tolerance or _spacing(X)
-        labels = self._place(X, 1 - self.tolerance if self.vigilance is None else self.vigilance)
-        self._adapt(X, self.size - before)
-        return kmeans_kernels.average(self.means, self.counts, G, labels) * self.size / (_CROWD * self.counts.sum())
-
-    def _place(self, X: np.ndarray, vigilance: float) -> np.ndarray:
-        if self._boxes is None:
-            self._boxes = art_kernels.allocate(self.weights[: self.size], CAPACITY, _ALPHA)
-            self.weights = self._boxes.weights
-        labels, lower = np.empty((len(X), 2), np.int64), vigilance - self._VIGILANCE_GAP * (1 - vigilance)
-        _, self.size = art_kernels.cluster(self._boxes, self.size, X, labels, lower, vigilance, _ALPHA, _BETA)
-        return labels[:, 0].copy()
-
-    def _adapt(self, X: np.ndarray, opened: int) -> None:
-        self.tolerance *= float(np.exp(0.005 * (opened - _NEW_SHARE * len(X))))
-        if opened == len(X):
-            self.tolerance = max(self.tolerance, _spacing(X))
-        # Without a floor, a flood of near-duplicates would be cut into ever finer categories.
-        self.peak = max(self.tolerance, self.peak * (1 - 1e-6 * len(X)))
-        self.tolerance = max(self.tolerance, 0.6 * self.peak)
-
-    def _make_room(self) -> None:
-        """Join the closest pairs. Size counts only up to a point, or a rare kind would always be the one to go."""
-        centroids, counts = self.centroids()
-        inverse_sizes = (1 / np.minimum(counts, 8)).astype(np.float32)
-        costs = squared_distances(centroids, centroids) / np.add.outer(inverse_sizes, inverse_sizes)
-        np.fill_diagonal(costs, np.inf)
-        partners, alive, busy = costs.argmin(axis=1), np.ones(self.size, bool), set()
-        for drop in np.argsort(costs.min(axis=1), kind="stable")[: self.size // 3]:
-            keep = partners[drop]
-            if alive[keep] and drop not in busy:
-                busy.add(keep)
-                alive[drop] = False
-                self.counts[keep] += self.counts[drop]
-                for array in (self.means, self.weights):
-                    array[keep] += (array[drop] - array[keep]) * (self.counts[drop] / self.counts[keep])
-        self._keep(alive)
-
-    def _keep(self, alive: np.ndarray) -> None:
-        size = int(alive.sum())
-        for array in (self.weights, self.means, self.counts):
-            array[:size] = array[: self.size][alive]
-            array[size:] = 0
-        self.size, self._boxes = size, None
-
-    def forget(self, g: np.ndarray) -> None:
-        """Drop every category that this vector alone made, or could be read from."""
-        self._keep(~_readable_from(g, *self.centroids()))
+UNFAMILIAR = 0.02
+"""The share of familiar items that count as new all the same: they fail vigilance, or lie out of a piece's reach."""
+GROWN = 3 * NEIGHBOURS
+"""A cluster with fewer categories than this is rare or new. Its items found categories, and these merge last."""
+_SPARE = 8
+"""Merging frees one part in so many of the memory, and the rare clusters together have a claim on as much."""
+_RARE_LIFETIME = 8
+"""A category counts as rare until the stream has grown by this factor, in case a regrouping mixes it with others."""
+_CODE_LEVELS = 255  # codes are rounded, so that they do not depend on the batch that they were computed in
 
 
-class DualVigilanceCategories(ArtCategories):
-    """A winner that is a little too far opens a category beside itself. Regrouping, not this rule, makes clusters."""
+class Categories:
+    """The memory with its learner. `vigilance` is None until it is needed, and again whenever it is out of date."""
 
-    _VIGILANCE_GAP = 0.05
+    def __init__(self, memory: Memory, vigilance: float | None = None) -> None:
+        self.memory, self.vigilance = memory, vigilance
+        self._learner: Learner | None = None
+        self._placed = 0  # how many categories it has been given
+
+    def learn(
+        self, rows: np.ndarray, G: np.ndarray, clusters: np.ndarray, metric: Whitening | None, settings: Settings
+    ) -> None:
+        """Learn a block of rows, which the read-out has put in these clusters."""
+        memory = self.memory
+        founding = (uniform_hash(rows) * rows < settings.memory) | (metric is None)
+        if not founding.all():
+            founding |= self._is_rare(clusters, settings.memory)
+        memory.add(rows[founding], G[founding], clusters[founding])
+        if metric is not None and not founding.all():
+            self._present(rows[~founding], G[~founding], clusters[~founding], metric, settings)
+
+    def place_again(self) -> None:
+        """Call when the metric has changed, or categories have gone. All shrink to their centroids."""
+        self.memory.update(slice(None), extent=0)
+        self.vigilance, self._learner = None, None
+
+    def mark_rare(self, capacity: int, seen: int) -> None:
+        self.memory.update(self._is_rare(self.memory.table["cluster"], capacity), rare_at=seen)
+
+    def make_room(self, metric: Whitening, capacity: int, seen: int) -> None:
+        """Merge the pairs within a cluster that add least squared error (Ward's criterion), rare categories last."""
+        memory = self.memory
+        self.mark_rare(capacity, seen)
+        while (surplus := int((~memory.table["pinned"]).sum()) - capacity + capacity // _SPARE) > 0:
+            is_rare = memory.table["rare_at"] * _RARE_LIFETIME > seen
+            memory.merge(*_cheapest_merges(memory.table, unit(metric.transform(memory.centroids)), is_rare, surplus))
+        self.place_again()
+
+    def _is_rare(self, clusters: np.ndarray, capacity: int) -> np.ndarray:
+        """Whether each of these clusters has fewer categories than it has a claim on."""
+        sizes = np.bincount(self.memory.table["cluster"] - NONE, minlength=clusters.max(initial=0) - NONE + 1)
+        claim = min(GROWN, capacity // (_SPARE * max(int(np.count_nonzero(sizes)), 1)))
+        return (sizes[clusters - NONE] < claim) & (clusters != NONE)
+
+    def _present(
+        self, rows: np.ndarray, G: np.ndarray, clusters: np.ndarray, metric: Whitening, settings: Settings
+    ) -> None:
+        memory, count = self.memory, self.memory.size
+        learner = self._current_learner(metric, settings, count + len(G))
+        if self.vigilance is None:
+            self.vigilance = _adapted_vigilance(learner, memory, metric)
+        vigilance = self.vigilance if settings.vigilance is None else settings.vigilance
+        places = learner.present(_codes(G, metric), count, vigilance)
+
+        touched, firsts = np.unique(places, return_index=True)
+        founders = firsts[touched >= count]
+        memory.add(rows[founders], G[founders], clusters[founders])
+        memory.absorb(np.delete(places, founders), np.delete(G, founders, axis=0))
+        memory.update(touched, extent=learner.extents(touched))
+        self._place(learner, touched, metric)
+        self._placed = memory.size
+
+    def _current_learner(self, metric: Whitening, settings: Settings, needed: int) -> Learner:
+        """The learner with every category placed, and room for `needed`."""
+        if self._learner is None or self._learner.capacity < needed:
+            kind = resolve_name(LEARNERS[settings.learner])
+            self._learner, self._placed = kind(needed + needed // 4, metric.basis.shape[1]), 0
+        self._place(self._learner, np.arange(self._placed, self.memory.size), metric)
+        return self._learner
+
+    def _place(self, learner: Learner, places: np.ndarray, metric: Whitening) -> None:
+        learner.place(places, _codes(self.memory.centroids[places], metric), self.memory.table["extent"][places])
 
 
-class HypersphereCategories(ArtCategories):
-    @classmethod
-    def empty(cls, width: int, vigilance: float | None) -> ArtCategories:
-        return replace(super().empty(width, vigilance), weights=np.zeros((CAPACITY, width + 1)))
-
-    def _place(self, X: np.ndarray, vigilance: float) -> np.ndarray:
-        radius = np.sqrt(X.shape[1] * np.pi / 2)  # at which a mismatch is about what it is for a box
-        labels = np.empty(len(X), np.int64)
-        _, self.size = hypersphere_kernels.cluster(self.weights, self.size, X, labels, radius, vigilance, _ALPHA, _BETA)
-        return labels
+def _codes(G: np.ndarray, metric: Whitening) -> np.ndarray:
+    """Directions in the learned metric, each coordinate through the normal distribution function into [0, 1]."""
+    directions = unit(metric.transform(G.astype(np.float64)))
+    return np.rint(ndtr(directions * np.sqrt(directions.shape[1])) * _CODE_LEVELS) / _CODE_LEVELS
 
 
-def _readable_from(g: np.ndarray, centroids: np.ndarray, counts: np.ndarray) -> np.ndarray:
-    """Marks centroids equal to a vector, and the nearest if it averages only a few."""
-    distances = squared_distances(g[None], centroids)[0]
-    return (distances <= 1e-6) | ((distances == distances.min(initial=np.inf)) & (counts <= 8))
+def _adapted_vigilance(learner: Learner, memory: Memory, metric: Whitening) -> float:
+    """The match with the nearest other category that all but an `UNFAMILIAR` share of exemplars reach."""
+    sample, centroids = evenly(memory.size), memory.centroids
+    cosines = unit(metric.transform(memory.exemplars[sample])) @ unit(metric.transform(centroids)).T
+    cosines[np.arange(len(sample)), sample] = -np.inf
+    matches = learner.match(_codes(memory.exemplars[sample], metric), _codes(centroids[cosines.argmax(axis=1)], metric))
+    return float(np.quantile(matches, UNFAMILIAR))
 
 
-def _spacing(X: np.ndarray) -> float:
-    """The mismatch between a row and its nearest other, for the more distant rows of a block."""
-    mismatch = np.abs(X[:, None] - X).mean(axis=2) + np.eye(len(X))
-    return float(np.clip(np.quantile(mismatch.min(axis=1), 0.7), 0.01, 0.3))
+def _cheapest_merges(
+    table: np.ndarray, space: np.ndarray, is_rare: np.ndarray, most: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Up to `most` pairs of places, to keep and to drop. The older exemplar stays. None is both kept and dropped."""
+    free = np.flatnonzero(~table["pinned"])
+    groups = compact(table["cluster"][free])
+    if groups.max() + 1 == len(free):  # every cluster is down to one category
+        groups[:] = 0
+    pairs, distances = [], []
+    for group in np.flatnonzero(np.bincount(groups) > 1):
+        own = free[groups == group]
+        index, cosines = nearest(space[own], 1)
+        pairs.append(np.column_stack([own, own[index[:, 0]]]))
+        distances.append(1 - cosines[:, 0])
+    ends = np.vstack(pairs)
+    ends = np.take_along_axis(ends, np.argsort(table["row"][ends], axis=1), axis=1)
+    costs = np.concatenate(distances) / (1 / table["count"][ends]).sum(axis=1)
 
-
-@dataclass
-class KMeansCategories:
-    """Online k-means in Fuzzy ART's place. The fields are those of its kernel's `Centres`."""
-
-    means: np.ndarray
-    counts: np.ndarray
-    points: np.ndarray
-    offsets: np.ndarray
-    variances: np.ndarray
-    origin: np.ndarray
-    tally: np.ndarray
-
-    @classmethod
-    def empty(cls, width: int, vigilance: float | None) -> KMeansCategories:
-        return cls(*kmeans_kernels.allocate(_CENTRES, np.zeros(width)))
-
-    def centroids(self) -> tuple[np.ndarray, np.ndarray]:
-        used = self.counts[:, 2] > 0
-        return np.rint(self.means[used, 2]), self.counts[used, 2]
-
-    def learn(self, G: np.ndarray) -> np.ndarray:
-        labels = kmeans_kernels.cluster(kmeans_kernels.Centres(**vars(self)), G, False, 0.0)
-        return self.counts[labels, 2] * self.tally[0] / (_CROWD * self.counts[:, 2].sum())
-
-    def forget(self, g: np.ndarray) -> None:
-        """Clear centres that this vector alone made, and halves, which may be a single item."""
-        own = np.flatnonzero(self.counts[:, 2])[_readable_from(g, *self.centroids())]
-        self.means[own], self.counts[own], self.points[own], self.offsets[own] = 0, 0, 0, 0
-        self.means[:, :2], self.counts[:, 0], self.counts[:, 1] = self.means[:, 2:], self.counts[:, 2], 0
-
-
-Categories = ArtCategories | KMeansCategories
+    merges: dict[int, int] = {}
+    kept: set[int] = set()
+    for keep, drop in ends[np.lexsort((costs, is_rare[ends].any(axis=1)))].tolist():
+        if len(merges) < most and keep not in merges and drop not in merges and drop not in kept:
+            merges[drop] = keep
+            kept.add(keep)
+    return np.array(list(merges.values())), np.array(list(merges))

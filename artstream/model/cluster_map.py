@@ -64,4 +64,4 @@ def _sides(split: Correction, model: Model, log: CorrectionLog) -> Readout:
     assert model.metric is not None
     rows = [row for side in split.anchors for row in side]
     G, sides = np.array([log.vectors[row] for row in rows]), np.repeat([0, 1], [len(side) for side in split.anchors])
-    return Readout.build(model.metric, np.array(rows), G, sides, model.readout.read(G).best)
+    return Readout.of_rows(model.metric, np.array(rows), G, sides, model.readout.read(G).best)

@@ -13,6 +13,7 @@ from artstream.errors import ArtstreamError
 from artstream.model.corrector import Corrector, Subject
 from artstream.model.engine import Engine, Event
 from artstream.model.model import Model
+from artstream.model.strangeness import novelty
 from artstream.numeric.arrays import NONE
 from artstream.numeric.grid import to_grid, to_stored
 from artstream.numeric.validation import as_matrix, check_count, unfit
@@ -72,7 +73,7 @@ class StreamClusterer(ClusterMixin, BaseEstimator):
 
     @property
     def n_categories_(self) -> int:
-        return len(self.engine_.model.categories.centroids()[1])
+        return self.engine_.model.memory.size
 
     def fit(self, X: ArrayLike, y: None = None) -> Self:
         """Start afresh, learn in one pass and refine. `labels_` are then the final model's."""
@@ -115,7 +116,7 @@ class StreamClusterer(ClusterMixin, BaseEstimator):
         chunks = self._chunks(X)
         if not hasattr(self, "engine_"):
             return np.ones(sum(map(len, chunks)))
-        return np.concatenate([self.engine_.model.novelty(to_grid(to_stored(chunk))) for chunk in chunks])
+        return np.concatenate([novelty(self.engine_.model, to_grid(to_stored(chunk))) for chunk in chunks])
 
     def resolve(self, cluster: int) -> int:
         """The id that a cluster goes by now, following merges."""

@@ -9,14 +9,14 @@ import numpy as np
 from artstream.corrections.entry import Correction, ItemNamer
 from artstream.corrections.questions import Scope
 from artstream.errors import ArtstreamError, Contradiction
-from artstream.grouping.neighbours import neighbour_graph
-from artstream.grouping.resolutions import ResolutionSweep
+from artstream.grouping.proposal import group
 from artstream.model.engine import Engine, most_typical
 from artstream.model.ids import Change
-from artstream.model.memory import uniform_hash
-from artstream.numeric.arrays import NONE, unit
+from artstream.numeric.arrays import NONE, uniform_hash, unit
+from artstream.numeric.grid import SCALE
 
 MAX_NAME = 200
+_CONFIRMING = ("confirm", "merge", "split")  # a regrouping would reverse a merge or a split that did not confirm
 _SPLIT_ANCHORS = 256  # for both sides together, in proportion to their sizes,
 _LEAST_ANCHORS = 16  # but at least this many for a side that has them
 
@@ -64,6 +64,9 @@ class Corrector:
                 )
         return self._add("name", [], clusters=(cluster,), name=name)
 
+    def confirm(self, cluster: int) -> Correction:
+        return self._add("confirm", [], clusters=(self._existing(cluster),))
+
     def merge(self, keep: int, drop: int) -> Correction:
         keep, drop = self._existing(keep), self._existing(drop)
         if keep == drop:
@@ -81,9 +84,8 @@ class Corrector:
             engine.announce(Change("split", engine.new_id(), cluster))
             return correction
         rows, G = self._members(cluster)
-        X = unit(G - G.mean(axis=0))
-        sweep = ResolutionSweep(X, neighbour_graph(X), np.random.default_rng(engine.model.seen))
-        sides = sweep.with_size(2).labels
+        X = (G - G.mean(axis=0)) / SCALE
+        sides = group(X, unit(X), np.random.default_rng(engine.model.seen), 2).labels
         leaving = sides != np.bincount(sides).argmax()
         anchors = tuple(_sample(rows[side], len(rows)) for side in (~leaving, leaving))
         correction = self._add("split", [], clusters=(cluster,), created=engine.ids.count, anchors=anchors)
@@ -125,6 +127,7 @@ class Corrector:
 
     def _add(self, verb: str, subjects: list[Subject], **details: Any) -> Correction:
         log, items, rows = self._engine.log, tuple(s.item for s in subjects), tuple(s.row for s in subjects)
+        details["confirms"] = verb in _CONFIRMING
         entry = Correction(log.made + 1, self._call, verb, self._engine.model.seen, items, rows, **details)
         needed = (*rows, *entry.anchors[0], *entry.anchors[1])
         log.add(entry, {row: self._fetch(row) for row in needed if row not in log.vectors}, self._item_name)
@@ -135,18 +138,18 @@ class Corrector:
         engine = self._engine
         found = engine.resolve(cluster)
         if found not in self._known_clusters:
-            self._known_clusters = {*engine.model.clusters(), *engine.log.opened, *engine.log.confirmations()}
+            self._known_clusters = {*engine.model.clusters(), *engine.log.opened, *engine.log.mentions()}
             if found not in self._known_clusters:
                 raise ArtstreamError(f"There is no cluster {cluster}.")
         return found
 
     def _members(self, cluster: int) -> tuple[np.ndarray, np.ndarray]:
-        """The memory's rows in a cluster, with their vectors, but for those that corrections of items put there."""
+        """The exemplars in a cluster, with their vectors, but for those that corrections of items put there."""
         memory, labeller = self._engine.model.memory, self._engine.labeller()
-        reading = labeller.read(memory.vectors)
-        shown = labeller.label(memory.vectors, memory.table["row"].tolist(), reading).cluster
-        own = (shown == cluster) & (labeller.map.assign(memory.vectors, reading.best)[0] == cluster)
-        G = memory.vectors[own]
+        reading = labeller.read(memory.exemplars)
+        shown = labeller.label(memory.exemplars, memory.table["row"].tolist(), reading).cluster
+        own = (shown == cluster) & (labeller.map.assign(memory.exemplars, reading.best)[0] == cluster)
+        G = memory.exemplars[own]
         if not len(G) or (G[0] == G).all():
             raise ArtstreamError(
                 f"Cluster {cluster} cannot be split: it holds only one distinct item, or only corrected ones."

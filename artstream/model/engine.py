@@ -15,7 +15,7 @@ import numpy as np
 from artstream.corrections.log import CorrectionLog, Opened
 from artstream.corrections.placement import Group
 from artstream.corrections.questions import Sample, questions
-from artstream.model import births, matching
+from artstream.model import matching, strangeness
 from artstream.model.ids import Change, Ids
 from artstream.model.labelling import Labeller, build_labeller
 from artstream.model.model import Model
@@ -77,7 +77,7 @@ class Engine:
             reading = labeller.read(G[part])
             predictions.cluster[part], predictions.confidence[part] = labeller.label(G[part], reading=reading)
             if novelty:
-                predictions.novelty[part] = self.model.novelty(G[part], in_turn=True)
+                predictions.novelty[part] = strangeness.novelty(self.model, G[part], in_turn=True)
             is_whole_block = not len(self.model.pending)
             self.model.receive(G[part])
             if ends_block:
@@ -144,7 +144,7 @@ class Engine:
         placed = (table["piece"] != NONE) & (table["cluster"] != NONE)
         if model.metric is None or not placed.any():
             return []
-        table, space = table[placed], unit(model.metric.transform(model.memory.vectors[placed]))
+        table, space = table[placed], unit(model.metric.transform(model.memory.exemplars[placed]))
         clusters = matching.resolved(table["cluster"], self.resolve)
         return questions(Sample(table["row"], space, clusters, table["piece"], table["scope"]), self.log, n)
 
@@ -162,10 +162,10 @@ class Engine:
         return events
 
     def examples(self, cluster: int) -> list[int]:
-        """The rows in the memory that are nearest to a cluster's mean."""
+        """The exemplars that are nearest to a cluster's mean."""
         memory = self.model.memory
         places = np.flatnonzero(matching.resolved(memory.table["cluster"], self.resolve) == cluster)
-        return most_typical(memory.table["row"][places], memory.vectors[places])
+        return most_typical(memory.table["row"][places], memory.exemplars[places])
 
     def _blocks(self, count: int) -> Iterator[tuple[slice, bool]]:
         """Cut the next `count` rows at the ends of blocks, and say which parts reach one."""
@@ -178,13 +178,12 @@ class Engine:
 
     def _learn_pending(self, reading: Reading | None = None) -> None:
         model = self.model
-        reading = reading or model.readout.read(model.pending)
-        model.learn_pending(reading)
-        if (reading.excess > births.UNEXPLAINED).any() and (places := model.find_new_kind()) is not None:
+        any_unexplained = model.learn_pending(reading or model.readout.read(model.pending))
+        if any_unexplained and (group := model.find_new_kind()) is not None:
             cluster = self.ids.new()
-            model.add_cluster(cluster, places)
+            model.add_cluster(cluster, group)
             self.announce(Change("appear", cluster))
-        model.evict_if_full()
+        model.make_room()
 
     def _open_cluster(self, group: Group) -> int:
         cluster = self.new_id()
@@ -211,17 +210,9 @@ class Engine:
                 self._running = self._executor.submit(regroup, task), self.log.revision
 
     def _begin_regrouping(self, *, refining: bool) -> Task:
-        model, pairs = self.model, self.log.pairs()
         self.generation += 1
-        model.pin({row: self.log.vectors[row] for pair in pairs for row in pair.rows})
-        model.memory.update(slice(None), confirmed=self._confirmed()[0] != NONE)
-        if model.seen > model.settings.memory:  # or the latest rows, not yet sampled, would count for too much
-            model.evict()
-        signed = [[*pair.rows, 1 if pair.verb == "link" else -1, *pair.scopes] for pair in pairs]
-        return model.begin_regrouping(np.array(signed, np.int64).reshape(-1, 5), *self._confirmed(), refining=refining)
-
-    def _confirmed(self) -> tuple[np.ndarray, dict[int, int]]:
-        return matching.confirmed_rows(self.model.memory, self.log, self.resolve)
+        self.model.pin({row: self.log.vectors[row] for pair in self.log.pairs() for row in pair.rows})
+        return self.model.begin_regrouping(matching.demands_of(self.model, self.log, self.resolve), refining=refining)
 
     def _adopt(self, outcome: Outcome) -> None:
         """Give the new clusters their ids, and announce what changed."""
@@ -235,7 +226,7 @@ class Engine:
         for change in changes:
             former = was == change.cluster
             examples = (
-                most_typical(memory.table["row"][former], memory.vectors[former]) if change.kind == "merge" else None
+                most_typical(memory.table["row"][former], memory.exemplars[former]) if change.kind == "merge" else None
             )
             self.announce(change, examples)
 

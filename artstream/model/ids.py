@@ -34,13 +34,13 @@ class Ids:
         return cluster
 
     def match(
-        self, old: np.ndarray, labels: np.ndarray, weights: np.ndarray, confirmed: Container[int]
+        self, old: np.ndarray, labels: np.ndarray, weights: np.ndarray, mentioned: Container[int]
     ) -> tuple[np.ndarray, list[Change]]:
         """The id for each of `labels`, given the rows' `old` ids.
 
-        An old id follows the greater part of its rows' weight. Where several meet, a `confirmed` one or else the
-        heaviest stays, and the rest become aliases, unless they are confirmed too. A cluster that no id follows is
-        new, and may name a parent.
+        An old id follows the greater part of its rows' weight. Where several meet, one that a correction has
+        `mentioned`, or else the heaviest, stays. The rest become aliases, unless they are mentioned too. A cluster that
+        no id follows is new, and may name a parent.
         """
         names, codes = np.unique(old, return_inverse=True)
         table, counts = crosstab(codes, labels, weights), crosstab(codes, labels)
@@ -48,11 +48,11 @@ class Ids:
         ids, changes = np.empty(table.shape[1], np.int64), []
         for label in range(len(ids)):
             claims = sorted(
-                np.flatnonzero(successors == label), key=lambda i: (names[i] not in confirmed, -table[i, label])
+                np.flatnonzero(successors == label), key=lambda i: (names[i] not in mentioned, -table[i, label])
             )
             if claims:
                 ids[label] = keeper = int(names[claims[0]])
-                merged = [int(names[i]) for i in claims[1:] if names[i] not in confirmed]
+                merged = [int(names[i]) for i in claims[1:] if names[i] not in mentioned]
                 self.aliases.update(dict.fromkeys(merged, keeper))
                 changes += [Change("merge", cluster, keeper) for cluster in merged]
             else:

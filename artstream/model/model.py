@@ -1,29 +1,26 @@
 """What has been learned from the vectors. It knows nothing of corrections, which `labelling` lays over it."""
 
 from dataclasses import dataclass, field
-from pkgutil import resolve_name
 from typing import Any
 
 import numpy as np
 
 from artstream.errors import ArtstreamError
+from artstream.grouping.neighbours import NEIGHBOURS
 from artstream.model import births
-from artstream.model.categories import Categories
-from artstream.model.memory import Memory, uniform_hash
-from artstream.model.readout import CHUNK, Reading, Readout, Whitening
+from artstream.model.births import Waiting
+from artstream.model.carry_over import Demands
+from artstream.model.categories import GROWN, Categories
+from artstream.model.memory import Memory
+from artstream.model.readout import Reading, Readout, Whitening
 from artstream.model.regroup import Outcome, Task
-from artstream.numeric.arrays import NONE, half_norms, rank_within, unit
-from artstream.numeric.grid import least_squared_distance, squared_distances
+from artstream.numeric.arrays import NONE, rank_within, uniform_hash
+from artstream.numeric.grid import squared_distances
 from artstream.refiners.guard import ACCEPTED
-from artstream.settings import LEARNERS, Settings
+from artstream.settings import Settings
 
 ANCHORS = 64
 """The most rows that stand for one cluster."""
-_GROWN = 80  # a new cluster learns from its own items up to this many,
-_GROWTH_STEP = 1.5  # and the read-out takes it in again whenever it has grown by this factor
-_BLENDING = 8  # memories' worth of items; after that, blending adds too little to pay for its search
-_WAITING_SHARE = 48  # one row in so many of the memory is kept for unexplained rows
-_NOVELTY_POWER = 3
 
 
 @dataclass
@@ -32,10 +29,10 @@ class Model:
 
     settings: Settings
     categories: Categories
-    memory: Memory
     readout: Readout
     pending: np.ndarray
     """The latest grid vectors, which have been answered but wait for their block to fill."""
+    waiting: Waiting
     metric: Whitening | None = None
     growing: dict[int, int] = field(default_factory=dict)
     """The pieces of new clusters, each with its size when the read-out last took it in."""
@@ -46,7 +43,7 @@ class Model:
     """
     seen: int = 0
     spacing: float = 0.5
-    """The squared distance to its nearest neighbour that few rows exceed."""
+    """The squared distance to the nearest other category that few items exceed."""
     next_piece: int = 0
     regrouped_at: int = 0
     refined_at: int = 0
@@ -58,45 +55,33 @@ class Model:
 
     @classmethod
     def empty(cls, settings: Settings, width: int) -> Model:
-        categories = resolve_name(LEARNERS[settings.learner]).empty(width, settings.vigilance)
-        return cls(settings, categories, Memory(width), Readout.empty(width), np.empty((0, width), np.float32))
+        pending = np.empty((0, width), np.float32)
+        return cls(settings, Categories(Memory(width)), Readout.empty(width), pending, Waiting.empty(width))
 
     @property
     def width(self) -> int:
         return self.pending.shape[1]
 
+    @property
+    def memory(self) -> Memory:
+        return self.categories.memory
+
     def clusters(self) -> list[int]:
-        """The ids that rows in the memory have."""
+        """The ids that categories have."""
         return [cluster for cluster in np.unique(self.memory.table["cluster"]).tolist() if cluster != NONE]
 
     def vector(self, row: int) -> np.ndarray | None:
-        """A copy of a stream row's grid vector, if it is pending or in the memory."""
+        """A copy of a stream row's grid vector, if it is pending or an exemplar."""
         if row >= self.seen - len(self.pending):
             return self.pending[row - self.seen].copy()
         place = self.memory.places([row])[0]
-        return None if place == NONE else self.memory.vectors[place].copy()
+        return None if place == NONE else self.memory.exemplars[place].copy()
 
     def anchors(self) -> list[tuple[int, int]]:
-        """An even sample of up to `ANCHORS` rows from each cluster, as pairs of a cluster and a row."""
+        """An even sample of up to `ANCHORS` exemplars from each cluster, as pairs of a cluster and a row."""
         table = self.memory.table
         rank = rank_within(table["cluster"], uniform_hash(table["row"]) + (table["piece"] == NONE))
         return table[(rank < ANCHORS) & (table["cluster"] != NONE)][["cluster", "row"]].tolist()
-
-    def novelty(self, G: np.ndarray, *, in_turn: bool = False) -> np.ndarray:
-        """From 0 to 1, by the distance to the nearest row or category centroid; 0.5 is as far as 1 row in 20 lies.
-
-        With `in_turn`, each vector is also compared with those before it.
-        """
-        nearest = np.full(len(G), np.inf)
-        others = np.vstack([self.categories.centroids()[0], self.pending], dtype=np.float32)
-        for known, halves in ((self.memory.vectors, self.memory.halves), (others, half_norms(others))):
-            for start in range(0, len(G) if len(known) else 0, CHUNK):
-                part = nearest[start : start + CHUNK]
-                np.minimum(part, least_squared_distance(G[start : start + CHUNK], known, halves), out=part)
-        if in_turn:
-            earlier = np.where(np.tri(len(G), k=-1), squared_distances(G, G), np.inf)
-            nearest = np.minimum(nearest, earlier.min(axis=1))
-        return 1 - 1 / (1 + (np.maximum(nearest, 0) / self.spacing) ** _NOVELTY_POWER)
 
     def adjust(self, settings: Settings) -> None:
         """Change settings, for the next regrouping."""
@@ -109,122 +94,123 @@ class Model:
         self.pending = np.concatenate([self.pending, G])
         self.seen, self.changed = self.seen + len(G), True
 
-    def learn_pending(self, reading: Reading) -> None:
-        """Learn the pending vectors, whose `reading` is given."""
+    def learn_pending(self, reading: Reading) -> bool:
+        """Learn the pending vectors, whose `reading` is given. Returns whether any was unexplained."""
         G, self.pending = self.pending, self.pending[:0].copy()
-        self.learn(np.arange(self.seen - len(G), self.seen), G, reading)
+        rows, unexplained = np.arange(self.seen - len(G), self.seen), reading.excess > births.UNEXPLAINED
+        self.learn(rows, G, reading)
         if self.growing:
-            self._update_new_clusters(reading)
+            self._update_new_clusters(rows[~unexplained], self.readout.pieces[reading.best[~unexplained]])
+        if unexplained.any():
+            self.waiting = self.waiting.extended(rows[unexplained], G[unexplained])
+        return bool(unexplained.any())
 
     def learn(self, rows: np.ndarray, G: np.ndarray, reading: Reading) -> None:
-        """Pass a block of rows to the categories and the memory."""
-        self.memory.add(rows, G, self.readout.clusters_of(reading), reading.excess, self.categories.learn(G))
+        """Pass a block of rows to the categories."""
+        self.categories.learn(rows, G, self.readout.clusters_of(reading), self.metric, self.settings)
 
-    def _update_new_clusters(self, reading: Reading) -> None:
-        """Let new clusters learn from the latest rows, if these fit them well."""
-        pieces = self.readout.pieces[reading.best]
-        fitting = (reading.excess <= births.UNEXPLAINED) & np.isin(pieces, list(self.growing))
-        self.memory.update(self.memory.size - len(pieces) + np.flatnonzero(fitting), piece=pieces[fitting])
+    def _update_new_clusters(self, rows: np.ndarray, pieces: np.ndarray) -> None:
+        """Let new clusters learn from the latest rows that fit these pieces well. They are read out as they double."""
+        fitting = np.isin(pieces, list(self.growing))
+        places, pieces = self.memory.places(rows[fitting]) if fitting.any() else rows[:0], pieces[fitting]
+        self.memory.update(places[places != NONE], piece=pieces[places != NONE])
         grown = False
-        for piece in np.unique(pieces[fitting]).tolist():
+        for piece in np.unique(pieces).tolist():
             size = int((self.memory.table["piece"] == piece).sum())
-            if size >= _GROWTH_STEP * self.growing[piece]:
+            if size >= min(2 * self.growing[piece], GROWN):
                 self.growing[piece], grown = size, True
-            if size >= _GROWN:
+            if size >= GROWN:
                 del self.growing[piece]
         if grown:
             self._rebuild_readout()
 
-    def find_new_kind(self) -> np.ndarray | None:
-        """The places of unexplained rows that make a new cluster. A group that proves to be old stops waiting."""
+    def find_new_kind(self) -> Waiting | None:
+        """The unexplained rows that make a new cluster. They stop waiting, and so does a group that proves old."""
         limit = self.settings.n_clusters
         if self.readout.is_empty or (limit is not None and len(self.clusters()) >= limit):
             return None
-        group = births.find_dense_group(self.memory, self.readout)
-        if group is None or births.is_new_kind(group, self.memory, self.readout, self.seen):
-            return group
-        self.memory.update(group, excess=0)
-        return None
+        inside = births.find_dense_group(self.waiting.vectors, self.readout)
+        if inside is None:
+            return None
+        group, self.waiting = self.waiting.at(inside), self.waiting.at(~inside)
+        return group if births.is_new_kind(group, self.memory, self.readout, self.seen) else None
 
-    def add_cluster(self, cluster: int, places: np.ndarray) -> None:
-        self.memory.update(places, cluster=cluster, piece=self.next_piece)
-        self.growing[self.next_piece] = len(places)
+    def add_cluster(self, cluster: int, group: Waiting) -> None:
+        self.memory.update(self.exemplify(*group), cluster=cluster, piece=self.next_piece)
+        self.growing[self.next_piece] = len(group.rows)
         self.next_piece += 1
         self._rebuild_readout()
 
-    def evict_if_full(self) -> None:
-        capacity = self.settings.memory
-        if self.memory.size > capacity and self.memory.size - self.memory.table["pinned"].sum() > capacity:
-            self.evict()
+    def exemplify(self, rows: np.ndarray, G: np.ndarray) -> np.ndarray:
+        """The places of the categories that have these rows as exemplars. One is made for each row that has none."""
+        places = self.memory.places(rows)
+        if (missing := places == NONE).any():
+            clusters = self.readout.clusters_of(self.readout.read(G[missing]))
+            places[missing] = self.memory.add(rows[missing], G[missing], clusters)
+        return places
 
-    def evict(self) -> None:
+    def make_room(self) -> None:
+        """Merge categories if there are more than the memory may hold."""
         memory, capacity = self.memory, self.settings.memory
-        leaving = memory.surplus(capacity, births.waiting(memory)[-capacity // _WAITING_SHARE :])
-        if self.metric is not None and self.seen <= _BLENDING * capacity:
-            memory.blend(leaving, unit(self.metric.transform(memory.vectors)))
-        memory.remove(leaving)
+        if memory.size > capacity and memory.size - memory.table["pinned"].sum() > capacity:
+            metric = self.metric or Whitening.fit(memory.exemplars, np.zeros(memory.size, np.int64))
+            self.categories.make_room(metric, capacity, self.seen)
 
     def pin(self, vectors: dict[int, np.ndarray]) -> None:
-        """From now on, keep these rows in the memory, and no others. Those that have left it come back."""
+        """From now on, keep these rows as exemplars, and no others."""
         rows = np.array(list(vectors), np.int64)
-        if len(missing := rows[self.memory.places(rows) == NONE]):
-            G, zeros = np.array([vectors[row] for row in missing.tolist()]), np.zeros(len(missing))
-            self.memory.add(missing, G, self.readout.clusters_of(self.readout.read(G)), zeros, zeros)
+        self.exemplify(rows, np.reshape(list(vectors.values()), (-1, self.width)).astype(np.float32))
         self.memory.update(slice(None), pinned=np.isin(self.memory.table["row"], rows))
 
-    def begin_regrouping(
-        self, pairs: np.ndarray, confirmed: np.ndarray, confirmed_at: dict[int, int], *, refining: bool
-    ) -> Task:
-        """A copy of what a regrouping reads. `pairs` name stream rows, and `confirmed` has an entry for each place."""
+    def begin_regrouping(self, demands: Demands, *, refining: bool) -> Task:
+        """A copy of what a regrouping reads. The arrays of `demands` run over the places, and its pairs name rows."""
         memory, order = self.memory, np.argsort(self.memory.table["row"])
         rows = memory.table["row"][order]
-        pairs = np.hstack([np.searchsorted(rows, pairs[:, :2]), pairs[:, 2:]])
         refining = refining and self.settings.refiner != "none"
         self.regrouped_at = self.seen
         if refining:
             self.refined_at = self.seen
-        sample, corrections = (rows, memory.vectors[order], memory.blended(order)), (pairs, confirmed[order])
-        centroids = self.categories.centroids()[0].astype(np.float32)
-        return Task(self.settings, self.seen, refining, *sample, *corrections, confirmed_at, centroids)
+        demands = demands.at(order, np.searchsorted(rows, demands.pairs[:, :2]))
+        return Task(self.settings, self.seen, refining, rows, memory.exemplars[order], memory.centroids[order], demands)
 
     def adopt(self, outcome: Outcome, clusters: np.ndarray) -> None:
-        """Take over a regrouping's result. `clusters` has an id for each of its rows that is still in the memory."""
+        """Take over a regrouping's result. `clusters` has an id for each of its rows that is still an exemplar."""
         memory, places = self.memory, self.memory.places(outcome.rows)
         held = places != NONE
-        places = places[held]
-        memory.update(slice(None), cluster=NONE, piece=NONE, scope=0, excess=0)
-        memory.update(places, cluster=clusters, piece=outcome.pieces[held], scope=outcome.scopes[held])
-        redundant = places[outcome.redundant[held]]
-        memory.update(redundant, key=memory.table["key"][redundant] + 1)
-        memory.protect_rare_rows(self.settings.memory, self.seen)
+        found = {"piece": outcome.pieces[held], "scope": outcome.scopes[held], "support": outcome.support[held]}
+        memory.update(slice(None), cluster=NONE, piece=NONE, scope=0)
+        memory.update(places[held], cluster=clusters, **found)
         self.metric, self.spacing, self.growing = outcome.metric, outcome.spacing, {}
         self.next_piece, self.placements = int(outcome.pieces.max()) + 1, self.placements[:0]
         self._rebuild_readout()
         late = np.flatnonzero(memory.table["piece"] == NONE)  # these came while it ran in the background
-        reading = self.readout.read(memory.vectors[late])
-        memory.update(late, cluster=self.readout.clusters_of(reading), excess=reading.excess)
+        memory.update(late, cluster=self.readout.clusters_of(self.readout.read(memory.centroids[late])))
+        self.waiting = self.waiting.at(self.waiting.rows >= self.regrouped_at)
+        self.categories.mark_rare(self.settings.memory, self.seen)
+        self.categories.place_again()
         if outcome.verdict is not None:
             self.refinements["accepted" if outcome.verdict == ACCEPTED else "discarded"] += 1
             self.refinements["last"] = outcome.verdict
 
     def forget(self, vectors: dict[int, np.ndarray]) -> None:
-        """Remove every trace of these rows, and whatever was averaged from one of them alone. None may be pending."""
-        places = self.memory.places(list(vectors))
-        if (places == NONE).any():
-            self.memory.clear_blends()
-        self.memory.remove(places[places != NONE])
-        for vector in vectors.values():
-            self.categories.forget(vector)
+        """Remove these rows, and their share in the categories that they could be read from. None may be pending."""
+        memory, places = self.memory, self.memory.places(list(vectors))
+        memory.remove(places[places != NONE])
+        averaged = np.flatnonzero(memory.table["count"] > 1)
+        distances = squared_distances(np.array(list(vectors.values())), memory.centroids[averaged])
+        memory.reset(np.unique(averaged[np.argsort(distances, axis=1)[:, :NEIGHBOURS]]))
+        self.waiting = self.waiting.at(~np.isin(self.waiting.rows, list(vectors)))
         if self.metric is not None:
-            self.metric = self.metric.recentred(self.memory.vectors) if self.memory.size else None
+            self.metric = self.metric.recentred(memory.exemplars) if memory.size else None
         self.changed = True
+        self.categories.place_again()
         self._rebuild_readout()
 
     def _rebuild_readout(self) -> None:
-        table = self.memory.table
-        placed = (table["piece"] != NONE) & (table["cluster"] != NONE)
+        memory = self.memory
+        placed = (memory.table["piece"] != NONE) & (memory.table["cluster"] != NONE)
         if self.metric is None or not placed.any():
             self.readout = Readout.empty(self.width)
         else:
-            rows, *labels = (table[column][placed] for column in ("row", "cluster", "piece", "pinned"))
-            self.readout = Readout.build(self.metric, rows, self.memory.vectors[placed], *labels)
+            vectors = memory.exemplars[placed], memory.centroids[placed]
+            self.readout = Readout.of_categories(self.metric, memory.table[placed], *vectors)

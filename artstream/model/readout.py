@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from artstream.grouping.metric import whitening
-from artstream.numeric.arrays import NONE, compact, half_norms, means
+from artstream.grouping.metric import axes_for, whitening
+from artstream.model.memory import Memory
+from artstream.numeric.arrays import NONE, compact, half_norms, means, members
 from artstream.numeric.grid import SCALE
 
 CHUNK = 512
@@ -14,7 +15,6 @@ CHUNK = 512
 _MIN_SPREAD = 0.005  # squared distance; closer than this is the same picture to any backbone
 _UNKNOWN = 1.25  # times the distance within which nearly all of the memory lies from its piece
 _OWN_REACH = 1.5  # a wide piece reaches at least this many times the usual distance of its members
-_NOISE_REFUND = 0.25  # a mean of n rows scores noise / 2n less than the true centre would
 _NOISE_PER_TEMPERATURE = 24  # scores grow with the whitened width, so the softmax's temperature does too
 
 
@@ -51,7 +51,9 @@ class Whitening:
     """The squared distance from every piece beyond which a vector is unknown."""
 
     @classmethod
-    def fit(cls, G: np.ndarray, pieces: np.ndarray, axes: np.ndarray) -> Whitening:
+    def fit(cls, G: np.ndarray, pieces: np.ndarray, axes: np.ndarray | None = None) -> Whitening:
+        """From grid vectors and their pieces, within the span of their principal `axes`."""
+        axes = axes_for((G - G.mean(axis=0)) / SCALE) if axes is None else axes
         sizes = np.bincount(pieces)[pieces]
         # A row is nearer to a mean that includes it than a newcomer would be.
         residuals = (G - means(G, pieces)[pieces]) * np.sqrt((sizes + 1) / np.maximum(sizes - 1, 1), dtype="f4")[
@@ -61,7 +63,7 @@ class Whitening:
         distances = 2 * half_norms(residuals) / SCALE**2
         reduced = residuals @ axes / SCALE
         scatter = reduced.T @ reduced / len(reduced) + 1e-7 * np.eye(axes.shape[1])
-        sphering = whitening(scatter, 0.1 + axes.shape[1] / len(G))
+        sphering = whitening(scatter, len(G))
         spread = max(float(distances.mean()), _MIN_SPREAD)
         reach = _UNKNOWN * max(float(np.quantile(distances, 0.99)), spread * (1 + 8 / len(reduced)), 4 * _MIN_SPREAD)
         noise = float(np.trace(sphering.T @ scatter @ sphering))
@@ -91,6 +93,8 @@ class Readout:
     usual: np.ndarray
     """The mean squared distance of a piece's members from its centroid."""
     reach: np.ndarray
+    support: np.ndarray
+    """The share of its members' edges that stay inside its cluster."""
     member_rows: np.ndarray
     """The stream rows that it was built from."""
     member_pieces: np.ndarray
@@ -103,39 +107,43 @@ class Readout:
         """One piece, in no cluster and out of every vector's reach."""
         none, zero, nobody = np.array([NONE]), np.zeros(1, np.float32), np.zeros(0, np.int64)
         columns, usual, reach = np.zeros((2, width), np.float32), np.array([np.inf]), np.array([-1.0])
-        return cls(none, none, columns, zero, zero, usual, reach, nobody, nobody, 1.0, 1.0)
+        return cls(none, none, columns, zero, zero, usual, reach, zero, nobody, nobody, 1.0, 1.0)
 
     @classmethod
-    def build(
-        cls,
-        metric: Whitening,
-        rows: np.ndarray,
-        G: np.ndarray,
-        clusters: np.ndarray,
-        pieces: np.ndarray,
-        corrected: np.ndarray | None = None,
+    def of_rows(
+        cls, metric: Whitening, rows: np.ndarray, G: np.ndarray, clusters: np.ndarray, pieces: np.ndarray
     ) -> Readout:
-        """From stream rows with their grid vectors. A piece that spans clusters counts once in each.
+        """From stream rows with their grid vectors, each taken as a category of its own."""
+        memory = Memory(G.shape[1])
+        memory.update(memory.add(rows, G, clusters), piece=pieces)
+        return cls.of_categories(metric, memory.table, G, G)
 
-        A piece of `corrected` rows alone is small, so it gets back a part of what its centroid's noise costs it.
+    @classmethod
+    def of_categories(
+        cls, metric: Whitening, table: np.ndarray, exemplars: np.ndarray, centroids: np.ndarray
+    ) -> Readout:
+        """From rows of a memory's table, with their vectors. A piece that spans clusters counts once in each.
+
+        A piece of pinned categories alone is small, so it gets back half of what its centroid's noise costs it.
         """
-        units = compact(clusters, pieces)
+        units = compact(table["cluster"], table["piece"])
         first, sizes = np.unique(units, return_index=True, return_counts=True)[1:]
-        centroids = means(G, units)
-        centres = metric.transform(centroids).astype(np.float64)
-        directions = centres @ metric.basis.T
+        centres = np.rint(means(centroids, units))
+        whitened = metric.transform(centres).astype(np.float64)
+        directions = whitened @ metric.basis.T
         step = max(float(np.linalg.norm(directions, axis=1).max()), 1e-30) / SCALE
         directions = np.rint(directions / step)
-        offsets = np.log(sizes) - (centres**2).sum(axis=1) / 2 - step * directions @ metric.origin
-        if corrected is not None:
-            offsets += (np.bincount(units, corrected) == sizes) * _NOISE_REFUND * metric.noise / sizes
-        halves = half_norms(np.rint(centroids))
-        scatter = np.maximum(np.bincount(units, half_norms(G)) - sizes * halves, 0) * 2 / SCALE**2
+        offsets = np.log(np.bincount(units, table["count"])) - half_norms(whitened) - step * directions @ metric.origin
+        offsets += (np.bincount(units, table["pinned"]) == sizes) * metric.noise / (2 * sizes) / 2
+        halves = half_norms(centres)
+        scatter = np.bincount(units, half_norms(exemplars)) + sizes * halves
+        scatter = np.maximum(scatter - (members(units) @ exemplars * centres).sum(axis=1), 0) * 2 / SCALE**2
         usual = np.maximum((scatter + metric.spread) / sizes * (1 + 1 / sizes), _MIN_SPREAD)
-        columns = np.vstack([directions, np.rint(centroids)]).astype(np.float32)
+        columns = np.vstack([directions, centres]).astype(np.float32)
         reach, temperature = np.maximum(metric.reach, _OWN_REACH * usual), 1 + metric.noise / _NOISE_PER_TEMPERATURE
-        arrays = columns, offsets, halves, usual, reach, rows.copy(), units
-        return cls(clusters[first], pieces[first], *arrays, step, temperature)
+        support = np.bincount(units, table["support"]) / sizes
+        arrays = columns, offsets, halves, usual, reach, support, table["row"].copy(), units
+        return cls(table["cluster"][first], table["piece"][first], *arrays, step, temperature)
 
     @property
     def is_empty(self) -> bool:

@@ -1,7 +1,7 @@
 """Making a model from the facts alone, under the ids that its clusters already have.
 
-A first read-out is fitted to the anchors. The whole stream then passes through the categories and the memory, with no
-new clusters. Last, one regrouping finds pieces, and each row takes the cluster that its nearest anchors have.
+A first read-out is fitted to the anchors. The whole stream then passes through the categories, with no new
+clusters. Last, one regrouping finds pieces, and each row takes the cluster that its nearest anchors have.
 """
 
 from collections.abc import Iterable
@@ -9,12 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from artstream.grouping.metric import axes_for
+from artstream.model.carry_over import Demands
 from artstream.model.model import Model
 from artstream.model.readout import Readout, Whitening
 from artstream.model.regroup import regroup
-from artstream.numeric.arrays import NONE, compact
-from artstream.numeric.grid import SCALE
+from artstream.numeric.arrays import compact
 from artstream.settings import Settings
 
 _BLOCK = 64
@@ -35,16 +34,17 @@ def rebuild(
     model = Model.empty(settings, width)
     if len(anchors.rows):
         G, labels = anchors.vectors, compact(anchors.clusters)
-        model.metric = Whitening.fit(G, labels, axes_for((G - G.mean(axis=0)) / SCALE))
-        model.readout = Readout.build(model.metric, anchors.rows, G, anchors.clusters, labels)
+        model.metric = Whitening.fit(G, labels)
+        model.readout = Readout.of_rows(model.metric, anchors.rows, G, anchors.clusters, labels)
     for rows, G in pages:
         for start in range(0, len(rows), _BLOCK):
             block = slice(start, start + _BLOCK)
             model.seen = int(rows[block][-1]) + 1
             model.learn(rows[block], G[block], model.readout.read(G[block]))
-            is_anchor = np.flatnonzero(np.isin(rows[block], anchors.rows))
-            model.memory.update(model.memory.size - len(rows[block]) + is_anchor, pinned=True)
-            model.evict_if_full()
+            is_anchor = np.isin(rows[block], anchors.rows)
+            if is_anchor.any():
+                model.memory.update(model.exemplify(rows[block][is_anchor], G[block][is_anchor]), pinned=True)
+            model.make_room()
     model.seen, model.changed = seen, not len(anchors.rows)
     if len(anchors.rows):
         _regroup_around(model, anchors)
@@ -53,10 +53,8 @@ def rebuild(
 
 def _regroup_around(model: Model, anchors: Anchors) -> None:
     memory = model.memory
-    outcome = regroup(
-        model.begin_regrouping(np.empty((0, 5), np.int64), np.full(memory.size, NONE), {}, refining=False)
-    )
-    G = memory.vectors[memory.places(outcome.rows)]
+    outcome = regroup(model.begin_regrouping(Demands.none(memory.size), refining=False))
+    G = memory.centroids[memory.places(outcome.rows)]
     clusters = model.readout.clusters[model.readout.read(G).best]
     at_anchors, cells = np.searchsorted(outcome.rows, anchors.rows), compact(outcome.labels, outcome.pieces)
     names, codes = np.unique(anchors.clusters, return_inverse=True)

@@ -1,18 +1,19 @@
 """A model as named arrays and plain values, and back. It is a cache: `rebuild` can make another from the facts."""
 
 from dataclasses import fields
-from pkgutil import resolve_name
 from typing import Any
 
 import numpy as np
 
+from artstream.model.births import Waiting
+from artstream.model.categories import Categories
 from artstream.model.ids import Ids
 from artstream.model.memory import Memory
 from artstream.model.model import Model
 from artstream.model.readout import Readout, Whitening
-from artstream.settings import LEARNERS, Settings
+from artstream.settings import Settings
 
-MODEL_VERSION = 1
+MODEL_VERSION = 2
 """Raise it whenever an entry changes its name or meaning, or learning changes so that a replay would differ."""
 _PLAIN = (
     "pending",
@@ -28,16 +29,17 @@ _PLAIN = (
 )
 
 type Entries = dict[str, Any]
-"""Arrays and values fit for JSON, under names such as "seen" and "memory.vectors"."""
+"""Arrays and values fit for JSON, under names such as "seen" and "memory.centroids"."""
 
 
 def to_entries(model: Model, ids: Ids) -> Entries:
     entries = {name: getattr(model, name) for name in _PLAIN}
-    entries |= {"growing": list(model.growing.items()), "next_id": ids.count}
+    entries |= {"growing": list(model.growing.items()), "next_id": ids.count, "vigilance": model.categories.vigilance}
+    entries |= {f"waiting.{name}": array for name, array in model.waiting._asdict().items()}
     entries |= {f"memory.{name}": array for name, array in model.memory.to_arrays().items()}
-    for prefix, part in (("categories", model.categories), ("readout", model.readout), ("metric", model.metric)):
+    for prefix, part in (("readout", model.readout), ("metric", model.metric)):
         if part is not None:
-            entries |= {f"{prefix}.{field.name}": getattr(part, field.name) for field in fields(part) if field.init}
+            entries |= {f"{prefix}.{field.name}": getattr(part, field.name) for field in fields(part)}
     return entries
 
 
@@ -50,8 +52,8 @@ def from_entries(entries: Entries, settings: Settings) -> tuple[Model, int]:
     pending: np.ndarray = entries["pending"]
     model = Model(
         settings,
-        categories=resolve_name(LEARNERS[settings.learner])(**part("categories")),
-        memory=Memory.from_arrays(part("memory")),
+        categories=Categories(Memory.from_arrays(part("memory")), entries["vigilance"]),
+        waiting=Waiting(**part("waiting")),
         readout=Readout(**part("readout")) if part("readout") else Readout.empty(pending.shape[1]),
         metric=Whitening(**part("metric")) if part("metric") else None,
         growing=dict(entries["growing"]),

@@ -46,6 +46,19 @@ def nearest_row(X: np.ndarray, rows: np.ndarray) -> np.ndarray:
     return np.concatenate([(X[at : at + 1024] @ rows.T - halves).argmax(axis=1) for at in range(0, len(X), 1024)])
 
 
+def evenly(count: int, most: int = 1024) -> np.ndarray:
+    """Up to `most` evenly spaced places among `count`: a sample that is enough for a quantile."""
+    return np.arange(0, count, 1 + count // most)
+
+
+def uniform_hash(rows: np.ndarray) -> np.ndarray:
+    """A number in [0, 1) that looks random but depends on the row alone (the SplitMix64 mixer)."""
+    bits = (rows.astype(np.uint64) + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        bits = (bits ^ (bits >> np.uint64(shift))) * np.uint64(factor)
+    return bits / 2.0**64
+
+
 def best_of_each(labels: np.ndarray, scores: np.ndarray) -> np.ndarray:
     """The row with the highest score under each label, in the labels' order."""
     order = np.lexsort((-scores, labels))

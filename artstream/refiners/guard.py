@@ -7,8 +7,8 @@ from pkgutil import resolve_name
 import numpy as np
 import scipy
 
+from artstream.grouping.partitions import quality
 from artstream.grouping.proposal import Proposal
-from artstream.grouping.resolutions import quality
 from artstream.numeric.arrays import compact, crosstab, nearest_row
 from artstream.numeric.pairs import Pairs
 from artstream.settings import REFINERS

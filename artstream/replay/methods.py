@@ -5,14 +5,15 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy.special import expit
 from sklearn.cluster import AgglomerativeClustering, Birch, KMeans, MiniBatchKMeans
 
 from artstream.estimators.art.fuzzy_art import FuzzyART, FuzzyARTMAP
 from artstream.estimators.kmeans import OnlineKMeans
-from artstream.model.categories import squash
 from artstream.model.clusterer import StreamClusterer
 from artstream.numeric.arrays import compact, means, unit
-from artstream.numeric.grid import SCALE
+
+_GAIN = 1.7  # at which the sigmoid is close to the normal distribution function
 
 
 @dataclass
@@ -118,7 +119,8 @@ def _ours(context: Context, **given: Any) -> Learner:
 
 
 def to_cube(X: np.ndarray) -> np.ndarray:
-    return squash(X * SCALE)
+    """Unit rows into [0, 1] by a fixed sigmoid, so that the scaling never moves under learned weights."""
+    return expit(_GAIN * np.sqrt(X.shape[1]) * X.astype(np.float64))
 
 
 @dataclass(frozen=True)

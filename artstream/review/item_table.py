@@ -39,8 +39,8 @@ class ItemTable:
                 return
             model, labeller, numbers = engine.model, engine.labeller(), self.state.tables.items.numbers()
             if labeller is not self._labeller:
-                labels = labeller.label(model.memory.vectors, model.memory.table["row"].tolist()).cluster
-                labels, vectors = labels[labels != NONE], model.memory.vectors[labels != NONE]
+                labels = labeller.label(model.memory.exemplars, model.memory.table["row"].tolist()).cluster
+                labels, vectors = labels[labels != NONE], model.memory.exemplars[labels != NONE]
                 self.clusters, self.names, self.spacing = np.unique(labels), labeller.names, model.spacing
                 self.centres = unit(means(vectors, compact(labels))) if len(labels) else vectors
                 self._labeller, self.items = labeller, self.items[:0]

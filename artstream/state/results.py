@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from artstream.model import strangeness
 from artstream.model.labelling import Labeller, Labels
 from artstream.numeric.arrays import NONE
 from artstream.numeric.grid import to_grid
@@ -44,7 +45,7 @@ def predict(state: State, batch: list[Input]) -> list[Result]:
         if engine is None or not good:
             return in_order(batch, (Result(e.item.id, None, 0.0, 1.0, meta=e.item.meta) for e in good))
         vectors = np.array([entry.vector for entry in good])
-        labeller, novelty = engine.labeller(), engine.model.novelty(to_grid(vectors)).tolist()
+        labeller, novelty = engine.labeller(), strangeness.novelty(engine.model, to_grid(vectors)).tolist()
     items = [
         Stored(entry.item.id, rows.get(entry.item.digest, NONE), score, entry.item.meta, None)
         for entry, score in zip(good, novelty, strict=True)

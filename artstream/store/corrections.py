@@ -22,13 +22,13 @@ class Corrections:
             anchors[number].append((cluster, row))
         entries, opened = [], {}
         for record in self._db.all(
-            """SELECT c.number, call, verb, seen, name, created, surprising,
+            """SELECT c.number, call, verb, seen, name, created, surprising, confirms,
                       item, other_item, a.row, b.row, cluster, other_cluster, scope, other_scope
                FROM corrections c LEFT JOIN items a ON a.number = item LEFT JOIN items b ON b.number = other_item
                ORDER BY c.number"""
         ):
-            number, call, verb, seen, name, created, surprising = record[:7]
-            items, rows, clusters, scopes = (_present(record[at : at + 2]) for at in (7, 9, 11, 13))
+            number, call, verb, seen, name, created, surprising, confirms = record[:8]
+            items, rows, clusters, scopes = (_present(record[at : at + 2]) for at in (8, 10, 12, 14))
             if len(rows) != len(items):
                 raise self._db.damaged(f"correction {number} names an item that is gone", repairable=True)
             own, sides = anchors.get(number, ()), ((), ())
@@ -36,7 +36,7 @@ class Corrections:
                 sides = tuple(r for c, r in own if c != created), tuple(r for c, r in own if c == created)  # type: ignore[assignment]
             else:
                 opened.update({cluster: (number, row) for cluster, row in own})
-            details = name, created, sides, scopes, bool(surprising)
+            details = name, created, sides, scopes, bool(surprising), bool(confirms)
             entries.append(Correction(number, call, verb, seen, items, rows, clusters, *details))
         return entries, opened
 
@@ -45,7 +45,7 @@ class Corrections:
         stored = dict(self._db.all("SELECT number, replaced_by FROM corrections"))
         self._delete(stored.keys() - entries.keys())
         added = [entry for number, entry in entries.items() if number not in stored]
-        self._db.many(f"INSERT INTO corrections VALUES ({'?, ' * 13}NULL)", list(map(_columns, added)))
+        self._db.many(f"INSERT INTO corrections VALUES ({'?, ' * 14}NULL)", list(map(_columns, added)))
         changed = [(replaced.get(n), n) for n in entries if replaced.get(n) != stored.get(n)]
         self._db.many("UPDATE corrections SET replaced_by = ? WHERE number = ?", changed)
 
@@ -85,7 +85,7 @@ class Corrections:
 def _columns(entry: Correction) -> tuple:
     items, clusters, scopes = ((*values, None, None)[:2] for values in (entry.items, entry.clusters, entry.scopes))
     head = entry.number, entry.call, entry.verb, entry.seen
-    return *head, *items, *clusters, entry.name, entry.created, *scopes, entry.surprising
+    return *head, *items, *clusters, entry.name, entry.created, *scopes, entry.surprising, entry.confirms
 
 
 def _present(values: tuple) -> tuple[int, ...]:

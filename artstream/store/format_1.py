@@ -19,7 +19,7 @@ from artstream.store.snapshots import read_arrays
 from artstream.store.tables import Tables
 
 _ANCHORS = 64  # for each cluster
-_MODEL_VERSION = 1
+_MODEL_VERSION = 2
 
 
 class Contents(NamedTuple):
@@ -90,7 +90,10 @@ def _plain(node: Any, arrays: dict[str, np.ndarray]) -> Any:
 
 
 def _entries(corrections: list[dict[str, Any]], database: Database) -> list[Correction]:
-    """A correction of content that has since been edited goes to the item that had it."""
+    """A correction of content that has since been edited goes to the item that had it.
+
+    In format 1 every correction confirmed the clusters that it mentioned, so these entries still do.
+    """
     owners = {
         row: number
         for number, earlier in database.all("SELECT number, earlier FROM items WHERE earlier IS NOT NULL")
@@ -114,7 +117,7 @@ def _entries(corrections: list[dict[str, Any]], database: Database) -> list[Corr
             details = {"clusters": clusters[1:], "created": clusters[0]}
         elif verb in ("link", "separate"):
             details = {"scopes": tuple((old["standings"] * 2)[:2]), "surprising": bool(old["before"])}
-        entries.append(Correction(number, number, verb, old["seen"], items, rows, **details))
+        entries.append(Correction(number, number, verb, old["seen"], items, rows, confirms=bool(clusters), **details))
     return entries
 
 

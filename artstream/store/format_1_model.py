@@ -1,4 +1,7 @@
-"""Converting format 1's model to a snapshot of model version 1.
+"""Converting format 1's model to a snapshot of model version 2.
+
+Its memory was a sample of rows, each with the sum of the rows that had been averaged into it. These become the
+categories, and its own Fuzzy ART categories, which had no say in any label, are dropped.
 
 Format 1 wrote corrections into the model's own labels. Here they are taken out again, so that they can be undone. The
 pieces keep their place and shape, and the log puts the same labels back on top, so items keep their clusters.
@@ -12,10 +15,7 @@ import numpy as np
 from artstream.corrections.log import CorrectionLog
 
 _NONE = -1
-_COLUMNS = {name: name for name in ("row", "key", "cluster", "piece", "excess")} | {
-    "scope": "standing",
-    "blended": "echoes",
-}
+_COLUMNS = {"row": "row", "cluster": "cluster", "piece": "piece", "scope": "standing"}
 _VALUES = ("pending", "seen", "spacing", "next_piece", "regrouped_at", "refined_at", "changed", "refinements")
 
 
@@ -47,15 +47,18 @@ def convert(
     table = memory["table_store"][:size]
     entries = {name: model[name] for name in _VALUES}
     entries |= {"growing": list(model["young"].items()), "next_id": model["ids"]["count"], "refined_revision": 0}
-    entries |= {f"categories.{name}": value for name, value in model["categories"].items()}
+    entries |= {"vigilance": None, "waiting.rows": table["row"][:0], "waiting.vectors": memory["vector_store"][:0]}
     entries |= {f"metric.{name}": value for name, value in (model["lens"] or {}).items()}
     entries |= {f"memory.{new}": table[old] for new, old in _COLUMNS.items()}
-    entries |= {f"memory.{name}": np.zeros(size, np.int64) for name in ("labelled_after", "confirmed")}
+    entries |= {f"memory.{name}": np.zeros(size, np.int64) for name in ("extent", "labelled_after", "rare_at")}
+    entries |= {"memory.count": 1 + table["echoes"], "memory.support": np.ones(size)}
     latest = log.latest_by_row()
     entries["memory.pinned"] = is_corrected = np.isin(table["row"], list(latest))
     placements = [(row, cluster, latest[row]) for row, cluster in table[is_corrected][["row", "cluster"]].tolist()]
     entries["placements"] = np.array(placements, np.int64).reshape(-1, 3)
-    entries |= {"memory.vectors": memory["vector_store"][:size], "memory.evicted": memory["echo_store"][:size]}
+    entries["memory.exemplars"] = exemplars = memory["vector_store"][:size]
+    centroids = (exemplars + memory["echo_store"][:size]) / entries["memory.count"][:, None]
+    entries["memory.centroids"] = np.rint(centroids).astype(np.float32)
     if readout is None:
         return entries, {}
 
@@ -70,6 +73,7 @@ def convert(
     is_member = row_entries != _NONE
     entries |= {f"readout.{name}": value for name, value in readout.items() if name != "softness"}
     entries |= {"readout.member_rows": labels.rows[is_member], "readout.member_pieces": row_entries[is_member]}
+    entries["readout.support"] = np.ones(len(entry_of))
     entries |= {"readout.temperature": readout["softness"], "next_piece": model["next_piece"] + len(entry_of)}
     return entries, opened
 

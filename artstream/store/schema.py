@@ -20,7 +20,8 @@ TABLES = {
     "corrections": """
         number INTEGER PRIMARY KEY, call INTEGER NOT NULL, verb TEXT NOT NULL, seen INTEGER NOT NULL,
         item INTEGER, other_item INTEGER, cluster INTEGER, other_cluster INTEGER, name TEXT, created INTEGER,
-        scope INTEGER, other_scope INTEGER, surprising INTEGER NOT NULL, replaced_by INTEGER""",
+        scope INTEGER, other_scope INTEGER, surprising INTEGER NOT NULL, confirms INTEGER NOT NULL,
+        replaced_by INTEGER""",
     "clusters": "id INTEGER PRIMARY KEY, seen INTEGER NOT NULL",
     "aliases": "cluster INTEGER PRIMARY KEY, target INTEGER NOT NULL, by_user INTEGER NOT NULL",
     "names": "cluster INTEGER PRIMARY KEY, name TEXT NOT NULL",

@@ -4,7 +4,7 @@ from making import blobs
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from artstream.grouping.communities import modularity
+from artstream.grouping.communities import contract
 from artstream.grouping.leiden import leiden
 from artstream.grouping.neighbours import nearest, neighbour_graph
 from artstream.grouping.runs import find_runs
@@ -24,17 +24,17 @@ def test_neighbours_equal_a_full_sort(rows):
 def test_leiden_finds_a_ring_of_cliques():
     cliques = np.arange(60) // 6
     graph = (cliques[:, None] == cliques) * (1 - np.eye(60)) + np.roll(np.diag(np.arange(60) % 6 == 5), 1, axis=1)
-    assert accuracy(cliques, leiden(sparse.csr_array(graph + graph.T), 1.0, np.random.default_rng(0))) == 1
+    assert accuracy(cliques, next(leiden(sparse.csr_array(graph + graph.T), [1.0], np.random.default_rng(0)))) == 1
 
 
 @pytest.mark.parametrize("seed", range(5))
 def test_leiden_never_lowers_modularity_and_keeps_communities_connected(seed):
     random = np.random.default_rng(seed)
-    graph = neighbour_graph(unit(random.normal(size=(300, 6))))
-    labels = random.integers(0, 7, 300)
-    for _ in range(3):
-        before, labels = modularity(graph, labels, 2.0), leiden(graph, 2.0, random, labels)
-        assert modularity(graph, labels, 2.0) >= before - 1e-12
+    graph = neighbour_graph(*nearest(unit(random.normal(size=(300, 6))), 14))
+    partitions = list(leiden(graph, [8.0, 2.0, 2.0, 2.0], random))
+    weights = [contract(graph, labels) / graph.sum() for labels in partitions]
+    assert np.diff([each.trace() - 2.0 * (each.sum(axis=1) ** 2).sum() for each in weights]).min() >= -1e-6
+    labels = partitions[-1]
     assert connected_components(graph.multiply(labels[:, None] == labels) > 0)[0] == labels.max() + 1
 
 

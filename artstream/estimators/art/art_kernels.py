@@ -45,7 +45,7 @@ def allocate(weights: np.ndarray, capacity: int, alpha: float) -> Boxes:
         np.zeros(capacity, np.float32),
     )
     boxes.weights[: len(weights)] = weights
-    _index_all(boxes, len(weights), float(alpha))
+    reindex(boxes, np.arange(len(weights)), float(alpha))
     return boxes
 
 
@@ -88,9 +88,10 @@ def _index(boxes: Boxes, j: int, code: np.ndarray, alpha: float) -> None:
 
 
 @kernel
-def _index_all(boxes: Boxes, count: int, alpha: float) -> None:
+def reindex(boxes: Boxes, categories: np.ndarray, alpha: float) -> None:
+    """Call after writing to these categories' weights."""
     probe = _probe(boxes)
-    for j in range(count):
+    for j in categories:
         _index(boxes, j, probe.code, alpha)
 
 
