@@ -1,15 +1,23 @@
 """The joining rule: how likely the two sides of each join in the hierarchy are to be of one kind.
 
 A join's score is a weighted sum of the `MEASURES`, and is positive where the sides belong together. No measure depends
-on how many other kinds there are, or how far away, so each branch is judged on its own.
+on how far away the other kinds are, so crowded and far-apart kinds can come out right in one stream.
 """
 
 import numpy as np
 
 from artstream.grouping.hierarchy import Hierarchy
+from artstream.grouping.neighbours import NEIGHBOURS
 from artstream.numeric.arrays import half_norms, means
 
-MEASURES = {"contact": 1.0, "completeness": 0.98, "width": -0.5, "part size": -0.23, "constant": 2.06}
+MEASURES = {
+    "contact": 1.0,
+    "completeness": 1.0,
+    "width": -0.43,
+    "part size": -0.18,
+    "inner size": 0.14,
+    "constant": 1.87,
+}
 """The weight of each measure, as `scripts/fit_joining.py` fits them. `measure_joins` says what they mean."""
 _STRAY_CONTACT = 0.06
 """The contact that two kinds have by chance. Less than this says no more."""
@@ -25,6 +33,8 @@ def measure_joins(hierarchy: Hierarchy, X: np.ndarray, close: np.ndarray) -> np.
     completeness   the share of its branch that the join holds, since one kind alone is a whole branch
     width          log of the variance over that of a typical part of the first branch
     part size      log of the typical size of its branch's parts; small parts come apart by chance
+    inner size     below the first branch, log of the smaller side's size in neighbourhoods; the more rows a kind
+                   has, the more of its variants stand apart
     """
     tree, rows = hierarchy.tree, np.repeat(np.arange(len(X)), close.shape[1])
     degrees = close.shape[1] + np.bincount(close.ravel(), minlength=len(X))
@@ -45,7 +55,8 @@ def measure_joins(hierarchy: Hierarchy, X: np.ndarray, close: np.ndarray) -> np.
     contact = np.log(crossing_share * variances / (gap_totals[joins] / sizes + SAME_PICTURE) + _STRAY_CONTACT)
     width = np.log(variances) - np.log(part_variances + SAME_PICTURE).mean()
     completeness, part_size = sizes / hierarchy.branch_sizes, np.log(hierarchy.part_sizes)
-    return np.stack([contact, completeness, width, part_size, np.ones(len(sizes))], axis=1)
+    inner_size = (hierarchy.branch_sizes < len(X)) * np.log(side_sizes.min(axis=1) / NEIGHBOURS)
+    return np.stack([contact, completeness, width, part_size, inner_size, np.ones(len(sizes))], axis=1)
 
 
 def score_joins(measures: np.ndarray) -> np.ndarray:

@@ -6,6 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from artstream.grouping.hierarchy import build_hierarchy
+from artstream.grouping.inertia import Earlier
 from artstream.grouping.joining import measure_joins, score_joins
 from artstream.grouping.metric import discriminate
 from artstream.grouping.neighbours import NEIGHBOURS, close_count, nearest, neighbour_count, neighbour_graph
@@ -24,6 +25,8 @@ class Proposal:
     tree: Tree
     measures: np.ndarray
     """Of the tree's joins; see `joining`."""
+    scores: np.ndarray
+    """Of the joins, with inertia."""
     labels: np.ndarray
 
 
@@ -35,6 +38,7 @@ def propose(
     n_clusters: int | None = None,
     granularity: float = 1.0,
     ordered: bool = False,
+    earlier: Earlier | None = None,
 ) -> Proposal:
     """Group unit rows from which their mean has been taken, given their principal `axes`.
 
@@ -44,26 +48,35 @@ def propose(
     reduced = X @ axes
     space, runs = discriminate(reduced), find_runs(unit(X)) if ordered else np.zeros(len(X), np.int64)
     if runs.any():
-        proposal = group(*draw_together(X, space, runs, firmly=False), random, n_clusters)
+        proposal = group(*draw_together(X, space, runs, firmly=False), random, n_clusters, earlier)
         if are_coherent(runs, proposal.labels):
             space = discriminate(reduced, partners_in_run(runs, NEIGHBOURS // 2, random))
-            proposal = group(*draw_together(X, space, runs, firmly=True), random, n_clusters)
+            proposal = group(*draw_together(X, space, runs, firmly=True), random, n_clusters, earlier)
     else:
-        proposal = group(X, space, random, n_clusters)
+        proposal = group(X, space, random, n_clusters, earlier)
     if n_clusters is None and granularity != 1:
-        count = max(1, round(granularity * (proposal.labels.max() + 1)))
-        proposal.labels = proposal.tree.cut_into(count, score_joins(proposal.measures))
+        found = (
+            proposal.tree.best_cut(score_joins(proposal.measures)).max() + 1
+        )  # without inertia, which would compound
+        proposal.labels = proposal.tree.cut_into(max(1, round(granularity * found)), proposal.scores)
     return proposal
 
 
-def group(X: np.ndarray, space: np.ndarray, random: np.random.Generator, count: int | None = None) -> Proposal:
+def group(
+    X: np.ndarray,
+    space: np.ndarray,
+    random: np.random.Generator,
+    count: int | None = None,
+    earlier: Earlier | None = None,
+) -> Proposal:
     """Clusters of two or more centred rows, by their neighbours in `space`: `count` of them, if that is given."""
     index, cosines = nearest(space, neighbour_count(len(X)))
     graph = neighbour_graph(index, cosines)
-    hierarchy = build_hierarchy(X, graph, random, count or 1)
+    hierarchy = build_hierarchy(X, earlier.weaken_cut_edges(graph) if earlier else graph, random, count or 1)
     tree, measures = hierarchy.tree, measure_joins(hierarchy, X, index[:, : close_count(len(X))])
-    labels = tree.cut_into(count, score_joins(measures)) if count else tree.best_cut(score_joins(measures))
-    return Proposal(unit(X), space, graph, tree, measures, labels)
+    scores = score_joins(measures) + (earlier.join_bias(tree) if earlier else 0)
+    labels = tree.cut_into(count, scores) if count else tree.best_cut(scores)
+    return Proposal(unit(X), space, graph, tree, measures, scores, labels)
 
 
 def sample_labels(codes: np.ndarray, n_clusters: int, random: np.random.Generator, most: int = 16384) -> np.ndarray:

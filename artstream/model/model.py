@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from artstream.errors import ArtstreamError
+from artstream.grouping.inertia import Earlier
 from artstream.grouping.neighbours import NEIGHBOURS
 from artstream.model import births
 from artstream.model.births import Waiting
@@ -51,6 +52,8 @@ class Model:
     """Whether rows or settings have changed since the last call of `refine`."""
     refined_revision: int = 0
     """The revision that the log of corrections had then."""
+    settings_changed: bool = False
+    """Since the last regrouping, whose result then has no say in the next."""
     refinements: dict[str, Any] = field(default_factory=lambda: {"accepted": 0, "discarded": 0, "last": None})
 
     @classmethod
@@ -88,7 +91,8 @@ class Model:
         for name in ("learner", "vigilance"):
             if (was := getattr(self.settings, name)) != (wanted := getattr(settings, name)):
                 raise ArtstreamError(f"This model learned with {name} {was or 'auto'}, which cannot become {wanted}.")
-        self.settings, self.changed = settings, self.changed or settings != self.settings
+        if settings != self.settings:
+            self.settings, self.changed, self.settings_changed = settings, True, True
 
     def receive(self, G: np.ndarray) -> None:
         self.pending = np.concatenate([self.pending, G])
@@ -167,11 +171,14 @@ class Model:
         memory, order = self.memory, np.argsort(self.memory.table["row"])
         rows = memory.table["row"][order]
         refining = refining and self.settings.refiner != "none"
-        self.regrouped_at = self.seen
+        fullness = min((memory.table["piece"] != NONE).sum() / self.settings.memory, 1)
+        earlier = Earlier(memory.table["cluster"][order], 0 if self.settings_changed else float(fullness))
+        self.regrouped_at, self.settings_changed = self.seen, False
         if refining:
             self.refined_at = self.seen
         demands = demands.at(order, np.searchsorted(rows, demands.pairs[:, :2]))
-        return Task(self.settings, self.seen, refining, rows, memory.exemplars[order], memory.centroids[order], demands)
+        vectors = memory.exemplars[order], memory.centroids[order]
+        return Task(self.settings, self.seen, refining, rows, *vectors, earlier, demands)
 
     def adopt(self, outcome: Outcome, clusters: np.ndarray) -> None:
         """Take over a regrouping's result. `clusters` has an id for each of its rows that is still an exemplar."""

@@ -7,6 +7,7 @@ import numpy as np
 
 from artstream.corrections.questions import OVERRULED, assign_scopes
 from artstream.grouping.duplicates import thin
+from artstream.grouping.inertia import Earlier
 from artstream.grouping.joining import SAME_PICTURE
 from artstream.grouping.metric import axes_for
 from artstream.grouping.neighbours import NEIGHBOURS
@@ -34,6 +35,7 @@ class Task:
     rows: np.ndarray
     exemplars: np.ndarray
     centroids: np.ndarray
+    earlier: Earlier
     demands: Demands
 
 
@@ -69,7 +71,8 @@ def regroup(task: Task) -> Outcome:
         labels = pieces = leaves = _group_few(G, settings.n_clusters)
     else:
         options: dict[str, Any] = {"n_clusters": settings.n_clusters, "granularity": settings.granularity}
-        proposal = propose(X, axes, random, ordered=settings.continuity, **options)
+        earlier = task.earlier._replace(clusters=task.earlier.clusters[kept])
+        proposal = propose(X, axes, random, ordered=settings.continuity, earlier=earlier, **options)
         labels, leaves = proposal.labels, proposal.tree.leaves
         pieces = proposal.tree.pieces(labels, _piece_count(labels, has_pairs=bool(len(paired))))
     labels = keep_confirmed(labels, pieces, task.rows[kept], demands)

@@ -25,6 +25,7 @@ _PLAIN = (
     "refined_at",
     "changed",
     "refined_revision",
+    "settings_changed",
     "refinements",
 )
 
