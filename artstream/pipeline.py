@@ -25,7 +25,7 @@ from artstream.ingest.sources.item import Item
 from artstream.ingest.sources.reader import Reader
 from artstream.model.engine import warm_up
 from artstream.results import Id, Match, Result
-from artstream.settings import Settings
+from artstream.settings import MAX_NOVELTY, Settings
 from artstream.state import correcting, results
 from artstream.state.announcer import Announcer
 from artstream.state.inputs import Failed, Input, embedded, with_stored_vectors
@@ -147,14 +147,17 @@ class Pipeline:
         self._announce()
         return changed
 
-    def predict(self, images: Any) -> Iterator[Result]:
-        """As `run`, but nothing is learned or stored."""
-        for batch in self.predict_batches(images):
+    def predict(self, images: Any, *, max_novelty: float = MAX_NOVELTY) -> Iterator[Result]:
+        """As `run`, but nothing is learned or stored. New content that is more novel than the limit gets no cluster."""
+        for batch in self.predict_batches(images, max_novelty=max_novelty):
             yield from batch
 
-    def predict_batches(self, images: Any) -> Generator[list[Result]]:
+    def predict_batches(self, images: Any, *, max_novelty: float = MAX_NOVELTY) -> Generator[list[Result]]:
+        if not 0 <= max_novelty <= 1:
+            raise ArtstreamError(f"The most novelty must be from 0 to 1, not {max_novelty}.")
         for batch in self._embedded(images):
-            yield results.predict(self.state, self._space.admit(batch, self._embedder.spec, learning=False))
+            admitted = self._space.admit(batch, self._embedder.spec, learning=False)
+            yield results.predict(self.state, admitted, max_novelty)
 
     def embed(self, images: Any) -> Generator[tuple[Result, np.ndarray | None]]:
         """Each input's id, metadata or error, with its unit vector in float16. Nothing is learned or stored."""
@@ -180,7 +183,7 @@ class Pipeline:
         return search.similar(self.state, vector, n)
 
     def export(self) -> Iterator[Result]:
-        """Every item's cluster as of now, in order of arrival."""
+        """Every item's cluster as of now, with its outlier score, in order of arrival."""
         return (result for result, _ in results.export(self.state))
 
     def pictures(self) -> Iterator[tuple[Result, str | bytes | None]]:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from artstream.metadata import renamed
 
 Id = str | int
-OWN_FIELDS = frozenset({"id", "cluster", "name", "confidence", "novelty", "error", "replaced"})
+OWN_FIELDS = frozenset({"id", "cluster", "name", "confidence", "novelty", "outlier", "error", "replaced"})
 
 
 @dataclass(slots=True)
@@ -25,12 +25,16 @@ class Result:
     """Whether this content had been learned already."""
     replaced: bool = False
     """Whether it took the place of an item with the same id and other content."""
+    outlier: float | None = None
+    """In an export, from 0 to 1: how alone the item is now."""
 
     def line(self) -> dict[str, Any]:
         """The output line. Metadata named like one of artstream's own fields gets the prefix `input_`."""
         if self.error is not None:
             return {"id": self.id, "error": self.error}
         line = {"id": self.id, "cluster": self.cluster, "confidence": self.confidence, "novelty": self.novelty}
+        if self.outlier is not None:
+            line["outlier"] = self.outlier
         if self.name is not None:
             line["name"] = self.name
         if self.replaced:

@@ -35,6 +35,9 @@ REFINERS = {
 }
 """Each is `module:function`, loaded on first use. `refiners.guard.Refiner` gives the signature."""
 
+MAX_NOVELTY = 0.52
+"""Above this, `Pipeline.predict` gives no cluster. About 1 item of a known kind in 25 is as novel."""
+
 
 @dataclass(frozen=True)
 class Settings:

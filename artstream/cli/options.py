@@ -59,10 +59,12 @@ def add_settings(parser: ArgumentParser) -> None:
     )
     group.add_argument("--guard", action=BooleanOptionalAction, help="discard refinements that look worse (default)")
     group.add_argument(
-        "--memory", type=positive, metavar="N", help=f"items kept to learn from (default: {Settings.memory})"
+        "--memory", type=positive, metavar="N", help=f"the most categories that are kept (default: {Settings.memory})"
     )
     group.add_argument("--learner", type=str.lower, choices=LEARNERS, help="what makes the categories")
-    group.add_argument("--vigilance", type=float, metavar="V", help="a fixed vigilance (default: it adapts)")
+    group.add_argument(
+        "--vigilance", type=float, metavar="V", help="a fixed vigilance for a full memory (default: it adapts)"
+    )
     group.add_argument("--seed", dest="random_state", type=int, metavar="N")
 
 

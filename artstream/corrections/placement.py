@@ -12,7 +12,7 @@ from typing import NamedTuple
 from artstream.corrections.log import CorrectionLog
 from artstream.numeric.arrays import NONE
 
-_SCOPE_WEIGHT = 1e-3  # so small that scopes only break ties between votes
+_TIE_WEIGHT = 1e-3  # so small that scopes, and after them confidence, only break ties between votes
 
 
 class Group(NamedTuple):
@@ -44,7 +44,7 @@ def linked_groups(log: CorrectionLog) -> tuple[dict[int, int], list[Group]]:
         if (cluster := next((fixed[member] for member in rows if member in fixed), None)) is not None:
             fixed.update(dict.fromkeys(rows, cluster))
         else:
-            weights = [1 + _SCOPE_WEIGHT * scopes.get(member, 0) for member in rows]
+            weights = [1 + _TIE_WEIGHT * scopes.get(member, 0) for member in rows]
             free.append(Group(rows, weights, max(latest[member] for member in rows)))
     return fixed, sorted(free, key=lambda group: -sum(group.weights))
 
@@ -54,6 +54,7 @@ def place(
     fixed: dict[int, int],
     free: list[Group],
     present: dict[int, int],
+    confidence: dict[int, float],
     alternatives: Callable[[Group], Iterable[int]],
     open_cluster: Callable[[Group], int],
 ) -> dict[int, int]:
@@ -68,7 +69,7 @@ def place(
     for group in free:
         barred, votes = {NONE}, Counter[int]()
         for row, weight in zip(group.rows, group.weights, strict=True):
-            votes[present[row]] += weight  # type: ignore[assignment]
+            votes[present[row]] += weight + _TIE_WEIGHT * confidence[row]  # type: ignore[assignment]
             barred.update(placed.get(other, NONE) for other, _ in constraints.separations(row))
             barred.update(*map(constraints.forbidden, constraints.rejections.get(row, ())))
         preferred = [own[row] for row in group.rows if row in own] + [cluster for cluster, _ in votes.most_common()]

@@ -9,7 +9,7 @@ from typing import Any, TextIO
 from artstream.metadata import renamed
 from artstream.results import OWN_FIELDS, Result
 
-_COLUMNS = ("id", "cluster", "name", "confidence", "novelty")
+_COLUMNS = ("id", "cluster", "name", "confidence", "novelty", "outlier")
 _STRAY_SURROGATE = re.compile("[\ud800-\udc7f\udd00-\udfff]")  # half of a character, standing for no byte
 _NUMBER = re.compile(r" *[+-]([0-9]+([.,][0-9]*)?|[.,][0-9]+)([eE][+-]?[0-9]+)? *")
 _FORMULA_START = re.compile(r'[ "]*[=+\-@]|[\t\r]')

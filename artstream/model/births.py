@@ -22,17 +22,18 @@ class Waiting(NamedTuple):
 
     rows: np.ndarray
     vectors: np.ndarray
+    contexts: np.ndarray
+    """The cluster that explained the row before each in its block, or NONE."""
 
     @classmethod
     def empty(cls, width: int) -> Waiting:
-        return cls(np.empty(0, np.int64), np.empty((0, width), np.float32))
+        return cls(np.empty(0, np.int64), np.empty((0, width), np.float32), np.empty(0, np.int64))
 
-    def extended(self, rows: np.ndarray, G: np.ndarray) -> Waiting:
-        latest = slice(-(_LEAST_GROUP**2), None)
-        return Waiting(np.append(self.rows, rows)[latest], np.vstack([self.vectors, G])[latest])
+    def extended(self, later: Waiting) -> Waiting:
+        return Waiting(*(np.concatenate(both)[-(_LEAST_GROUP**2) :] for both in zip(self, later, strict=True)))
 
     def at(self, mask: np.ndarray) -> Waiting:
-        return Waiting(self.rows[mask], self.vectors[mask])
+        return Waiting(*(column[mask] for column in self))
 
 
 def find_dense_group(G: np.ndarray, readout: Readout) -> np.ndarray | None:
@@ -63,6 +64,19 @@ def is_new_kind(group: Waiting, memory: Memory, readout: Readout, seen: int) -> 
     alike = (distances[close] < readout.nearest_distance(memory.exemplars[older[close]])).sum()
     rate_now = _LEAST_GROUP / (seen - int(group.rows[-_LEAST_GROUP]))
     return not alike or bool(rate_now >= _RATE_RATIO * (alike + 1) / max(len(older), 1))
+
+
+def arriving_cluster(group: Waiting, memory: Memory, readout: Readout, seen: int) -> int | None:
+    """The cluster that these rows are a variant of, if any, so that a new kind arrives as one cluster.
+
+    Most of them are nearest to it and came amid its own rows, and most of those came in the later half of the stream.
+    """
+    cluster = int(np.bincount(group.contexts - NONE).argmax()) + NONE
+    nearest = readout.clusters[readout.read(group.vectors).best]
+    own_rows = memory.table["row"][memory.table["cluster"] == cluster]
+    if cluster == NONE or not len(own_rows) or np.mean(nearest == cluster) < 0.5:
+        return None
+    return cluster if np.quantile(own_rows, 0.25) > seen / 2 else None
 
 
 def _distance_to_others(G: np.ndarray, inside: np.ndarray) -> np.ndarray:

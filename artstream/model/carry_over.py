@@ -1,4 +1,4 @@
-"""Carrying corrections over from the rows that they name to the groups around them, during a regrouping.
+"""Keeping the clusters that corrections speak of through a regrouping.
 
 A *cell* is the part of one piece that lies in one cluster.
 """
@@ -6,19 +6,9 @@ A *cell* is the part of one piece that lies in one cluster.
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
 
-from artstream.corrections.questions import Scope
-from artstream.grouping.communities import agglomerate, contract
 from artstream.grouping.neighbours import NEIGHBOURS
-from artstream.numeric.arrays import NONE, best_of_each, compact, crosstab, members, unit
-
-_LONE_WEIGHT = 0.45  # of a row that represents only itself
-_UNLIKE, _ALIKE = 0.25, 0.65  # cosines between pieces
-_ONE_ANSWER, _DOUBTED_WEIGHT = 1.5, 0.25  # evidence under the first is scaled by the second if the cosine denies it
-_MUST_JOIN, _MUST_PART = 0.9, -0.5  # summed evidence
-_JOINING_SHARE = 0.25  # of its edges, which a piece that was cut loose must have into another cluster to join it
-_BY_ANSWER, _WITHIN_CLUSTER = 10, 2  # added to linkage scores, so that such joins come first and second
+from artstream.numeric.arrays import NONE, compact
 
 
 class Demands(NamedTuple):
@@ -96,48 +86,3 @@ def keep_apart(
 def _share(groups: np.ndarray, votes: np.ndarray, voters: np.ndarray) -> np.ndarray:
     """For each row, the share of its group's voters that are marked in `votes`."""
     return (np.bincount(groups, votes) / np.maximum(np.bincount(groups, voters), 1))[groups]
-
-
-def apply_pairs(
-    labels: np.ndarray,
-    pieces: np.ndarray,
-    graph: sparse.csr_array,
-    space: np.ndarray,
-    pairs: np.ndarray,
-    confirmed: np.ndarray,
-) -> np.ndarray:
-    """Assemble the cells again so that they respect `pairs`: rows of (a, b, sign, a's scope, b's scope).
-
-    Cells first join where pairs say so. The rest then join by their edges, within their cluster, unless a pair parts
-    them. Each cluster has a seed cell, and only pairs can bring two seeds together.
-    """
-    cells = compact(labels, pieces)
-    count = int(cells.max()) + 1
-    owner = labels[np.unique(cells, return_index=True)[1]]
-    pair_weights = np.where(pairs[:, 3:] == Scope.ITSELF, _LONE_WEIGHT, 1.0).prod(axis=1)
-    evidence = np.zeros((count, count))
-    np.add.at(evidence, (cells[pairs[:, 0]], cells[pairs[:, 1]]), pairs[:, 2] * pair_weights)
-    evidence += evidence.T
-    sums = members(cells) @ space
-    likeness = unit(sums) @ unit(sums).T
-    denied = np.where(evidence > 0, likeness < _UNLIKE, likeness > _ALIKE)
-    evidence[(np.abs(evidence) < _ONE_ANSWER) & denied] *= _DOUBTED_WEIGHT
-
-    centrality = (sums * unit(members(labels) @ space)[owner]).sum(axis=1)
-    centrality[cells[pairs[:, :2][pairs[:, 3:] == Scope.CLUSTER]]] += len(labels)
-    seeds = np.isin(np.arange(count), best_of_each(owner, centrality))
-    fixed = seeds & (crosstab(labels, (confirmed != NONE).astype(int))[:, 1:].sum(axis=1) > 0)[owner]
-    edges, same_cluster = contract(graph, cells).toarray(), owner[:, None] == owner
-    stack = np.stack([evidence, edges, same_cluster, np.outer(seeds, seeds), np.outer(fixed, fixed)])
-    return agglomerate(stack, _linkage)[cells]
-
-
-def _linkage(stack: np.ndarray) -> np.ndarray:
-    evidence, edges, same_cluster, both_seeds, both_confirmed = stack
-    volumes = edges.sum(axis=1) + 1e-9
-    outside = volumes - edges.diagonal()
-    allowed = (both_seeds == 0) & (evidence > _MUST_PART)
-    within = np.where(allowed & (same_cluster > 0), _WITHIN_CLUSTER + edges / np.minimum.outer(outside, outside), 0)
-    across = np.where(allowed, edges / np.minimum.outer(volumes, volumes) - _JOINING_SHARE, 0)
-    demanded = (evidence >= _MUST_JOIN) & (both_confirmed == 0)
-    return np.where(demanded, _BY_ANSWER + evidence, np.maximum(within, across))

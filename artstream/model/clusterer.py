@@ -33,9 +33,9 @@ class StreamClusterer(ClusterMixin, BaseEstimator):
     refiner: what refines the graph's clusters now and then, or "none".
     guard: whether to discard a refinement that looks worse.
     granularity: multiplies the number of clusters found. It may be changed at any time, followed by `refine`.
-    memory: how many rows are kept to learn from.
+    memory: the most categories that are kept. They summarise the whole stream, and are what is grouped.
     learner: "fuzzy-art", "dual-vigilance", "hypersphere" or "kmeans", to make the categories.
-    vigilance: a fixed vigilance for an ART learner, in place of one that adapts.
+    vigilance: a fixed vigilance for the time when the memory is full, in place of one that adapts.
 
     >>> X = np.repeat(np.eye(3, 32), 50, axis=0) + np.random.default_rng(0).normal(0, 0.1, (150, 32))
     >>> StreamClusterer().partial_fit(X).refine().n_clusters_
@@ -110,6 +110,14 @@ class StreamClusterer(ClusterMixin, BaseEstimator):
             return np.full(sum(map(len, chunks)), NONE)
         labeller = self.engine_.labeller()
         return np.concatenate([labeller.label(to_grid(to_stored(chunk))).cluster for chunk in chunks])
+
+    def confidence(self, X: ArrayLike) -> np.ndarray:
+        """From 0 to 1: how sure `predict` is of each row's cluster."""
+        chunks = self._chunks(X)
+        if not hasattr(self, "engine_"):
+            return np.zeros(sum(map(len, chunks)))
+        labeller = self.engine_.labeller()
+        return np.concatenate([labeller.label(to_grid(to_stored(chunk))).confidence for chunk in chunks])
 
     def novelty(self, X: ArrayLike) -> np.ndarray:
         """From 0, seen before, to 1, unlike anything. About one familiar row in twenty scores over 0.5."""

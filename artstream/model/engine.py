@@ -15,7 +15,7 @@ import numpy as np
 from artstream.corrections.log import CorrectionLog, Opened
 from artstream.corrections.placement import Group
 from artstream.corrections.questions import Sample, questions
-from artstream.model import matching, strangeness
+from artstream.model import births, matching, strangeness
 from artstream.model.ids import Change, Ids
 from artstream.model.labelling import Labeller, build_labeller
 from artstream.model.model import Model
@@ -180,9 +180,11 @@ class Engine:
         model = self.model
         any_unexplained = model.learn_pending(reading or model.readout.read(model.pending))
         if any_unexplained and (group := model.find_new_kind()) is not None:
-            cluster = self.ids.new()
-            model.add_cluster(cluster, group)
-            self.announce(Change("appear", cluster))
+            if (cluster := births.arriving_cluster(group, model.memory, model.readout, model.seen)) is not None:
+                model.add_piece(cluster, group)
+            else:
+                model.add_piece(cluster := self.ids.new(), group)
+                self.announce(Change("appear", cluster))
         model.make_room()
 
     def _open_cluster(self, group: Group) -> int:

@@ -78,8 +78,8 @@ class Labeller:
         clusters, split_margins = self.map.assign(G, reading.best)
         redirects = self._redirects[reading.best]
         clusters = np.where(reading.known, np.where(redirects == NONE, clusters, redirects), NONE)
-        # Clear of the next cluster, and no farther from its own than members usually are.
-        confidence = reading.known * np.minimum(reading.margin, split_margins) / np.maximum(reading.excess, 1)
+        # Clear of the next cluster, in a piece that the graph holds firmly in its own.
+        confidence = reading.known * np.minimum(reading.margin, split_margins) * self.readout.support[reading.best]
         labels = Labels(clusters, confidence)
         if self.placed:
             given = np.array([self.placed.get(row, NONE) for row in rows] or [NONE] * len(G), np.int64)  # type: ignore[arg-type]
@@ -155,8 +155,10 @@ def build_labeller(
             distances = squared_distances(G, vectors([log.opened[cluster].row for cluster in opened])).min(axis=0)
             yield from (log.constraints.resolve(opened[near]) for near in np.flatnonzero(distances <= reach))
 
-    present = dict(zip(free_rows, after_moves.label(vectors(free_rows)).cluster.tolist(), strict=True))
-    placed = place(log, fixed, free, present | settled, alternatives, open_cluster)
+    present, confidence = (
+        dict(zip(free_rows, column.tolist(), strict=True)) for column in after_moves.label(vectors(free_rows))
+    )
+    placed = place(log, fixed, free, present | settled, confidence, alternatives, open_cluster)
     return Labeller(model.readout, after_moves.map, log, placed, pieces)
 
 

@@ -106,7 +106,8 @@ class Model:
         if self.growing:
             self._update_new_clusters(rows[~unexplained], self.readout.pieces[reading.best[~unexplained]])
         if unexplained.any():
-            self.waiting = self.waiting.extended(rows[unexplained], G[unexplained])
+            contexts = np.roll(np.where(unexplained, NONE, self.readout.clusters_of(reading)), 1)
+            self.waiting = self.waiting.extended(Waiting(rows, G, contexts).at(unexplained))
         return bool(unexplained.any())
 
     def learn(self, rows: np.ndarray, G: np.ndarray, reading: Reading) -> None:
@@ -129,7 +130,7 @@ class Model:
             self._rebuild_readout()
 
     def find_new_kind(self) -> Waiting | None:
-        """The unexplained rows that make a new cluster. They stop waiting, and so does a group that proves old."""
+        """The unexplained rows that make a new piece. They stop waiting, and so does a group that proves old."""
         limit = self.settings.n_clusters
         if self.readout.is_empty or (limit is not None and len(self.clusters()) >= limit):
             return None
@@ -139,8 +140,9 @@ class Model:
         group, self.waiting = self.waiting.at(inside), self.waiting.at(~inside)
         return group if births.is_new_kind(group, self.memory, self.readout, self.seen) else None
 
-    def add_cluster(self, cluster: int, group: Waiting) -> None:
-        self.memory.update(self.exemplify(*group), cluster=cluster, piece=self.next_piece)
+    def add_piece(self, cluster: int, group: Waiting) -> None:
+        """Make these rows a new piece of a cluster, which may be new too."""
+        self.memory.update(self.exemplify(group.rows, group.vectors), cluster=cluster, piece=self.next_piece)
         self.growing[self.next_piece] = len(group.rows)
         self.next_piece += 1
         self._rebuild_readout()

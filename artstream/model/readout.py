@@ -15,7 +15,7 @@ CHUNK = 512
 _MIN_SPREAD = 0.005  # squared distance; closer than this is the same picture to any backbone
 _UNKNOWN = 1.25  # times the distance within which nearly all of the memory lies from its piece
 _OWN_REACH = 1.5  # a wide piece reaches at least this many times the usual distance of its members
-_NOISE_PER_TEMPERATURE = 24  # scores grow with the whitened width, so the softmax's temperature does too
+_NOISE_PER_TEMPERATURE = 6  # scores grow with the whitened width, so the softmax's temperature does too
 
 
 class Reading(NamedTuple):

@@ -12,7 +12,8 @@ from artstream.grouping.joining import SAME_PICTURE
 from artstream.grouping.metric import axes_for
 from artstream.grouping.neighbours import NEIGHBOURS
 from artstream.grouping.proposal import Proposal, propose
-from artstream.model.carry_over import Demands, apply_pairs, keep_apart, keep_confirmed
+from artstream.model.answers import apply_pairs
+from artstream.model.carry_over import Demands, keep_apart, keep_confirmed
 from artstream.model.readout import Whitening
 from artstream.numeric.arrays import NONE, compact, evenly, members, unit
 from artstream.numeric.grid import squared_distances

@@ -4,7 +4,7 @@ import numpy as np
 
 from artstream.grouping.neighbours import close_count
 from artstream.model.model import Model
-from artstream.model.readout import CHUNK
+from artstream.model.readout import CHUNK, Reading
 from artstream.numeric.arrays import half_norms
 from artstream.numeric.grid import least_squared_distance, squared_distances
 
@@ -31,25 +31,22 @@ class Outliers:
     def __init__(self, model: Model) -> None:
         self._readout, self._spacing = model.readout, model.spacing
         self._centroids = np.vstack([model.memory.centroids, model.pending])
-        self._clusters = self._best_clusters(self._centroids)
+        self._clusters = self._readout.clusters[self._readout.read(self._centroids).best]
         self._rank = close_count(len(self._centroids))
 
-    def score(self, G: np.ndarray) -> np.ndarray:
+    def score(self, G: np.ndarray, reading: Reading) -> np.ndarray:
         """From 0 to 1, on novelty's scale, by the distance to the last of a vector's close neighbours.
 
         The nearest category does not count, since it may be the vector's own. For speed, only the vector's own
         cluster is searched, unless that is too small.
         """
-        distances, clusters = np.full(len(G), np.inf), self._best_clusters(G)
+        distances, clusters = np.full(len(G), np.inf), self._readout.clusters[reading.best]
         for cluster in np.unique(clusters).tolist() if len(self._centroids) > self._rank else ():
             places, own = np.flatnonzero(clusters == cluster), self._centroids[self._clusters == cluster]
             others = own if len(own) > self._rank else self._centroids
             for part in np.split(places, range(CHUNK, len(places), CHUNK)):
                 distances[part] = np.partition(squared_distances(G[part], others), self._rank, axis=1)[:, self._rank]
         return _score(distances, self._spacing)
-
-    def _best_clusters(self, G: np.ndarray) -> np.ndarray:
-        return self._readout.clusters[self._readout.read(G).best]
 
 
 def _score(distances: np.ndarray, spacing: float) -> np.ndarray:

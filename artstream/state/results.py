@@ -38,7 +38,8 @@ def label(labeller: Labeller, items: Sequence[Stored], vectors: np.ndarray) -> l
     return to_results(items, labeller.label(to_grid(vectors), [item.row for item in items]), labeller.names)
 
 
-def predict(state: State, batch: list[Input]) -> list[Result]:
+def predict(state: State, batch: list[Input], max_novelty: float) -> list[Result]:
+    """Content that is stored keeps its cluster, however novel it is."""
     with state.reading() as engine:
         batch, rows = with_stored_vectors(batch, state.tables.vectors)
         good = embedded(batch)
@@ -51,8 +52,10 @@ def predict(state: State, batch: list[Input]) -> list[Result]:
         for entry, score in zip(good, novelty, strict=True)
     ]
     results = label(labeller, items, vectors)
-    for result in results:
+    for result, item in zip(results, items, strict=True):
         result.known = False
+        if item.row == NONE and item.novelty > max_novelty:
+            result.cluster, result.name, result.confidence = None, None, 0.0
     return in_order(batch, results)
 
 
@@ -62,5 +65,11 @@ def export(state: State) -> Iterator[tuple[Result, Stored]]:
         if engine is None:
             return
         labeller, numbers = engine.labeller(), state.tables.items.numbers()
+        outliers = strangeness.Outliers(engine.model)
     for items, vectors in state.tables.items.stored(numbers):
-        yield from zip(label(labeller, items, vectors), items, strict=True)
+        G = to_grid(vectors)
+        reading = labeller.read(G)
+        results = to_results(items, labeller.label(G, [item.row for item in items], reading), labeller.names)
+        for result, item, score in zip(results, items, outliers.score(G, reading).tolist(), strict=True):
+            result.outlier = round(score, _DECIMALS)
+            yield result, item

@@ -48,7 +48,11 @@ def convert(
     entries = {name: model[name] for name in _VALUES}
     entries |= {"growing": list(model["young"].items()), "next_id": model["ids"]["count"], "refined_revision": 0}
     entries |= {"settings_changed": False, "vigilance": None}
-    entries |= {"waiting.rows": table["row"][:0], "waiting.vectors": memory["vector_store"][:0]}
+    entries |= {
+        "waiting.rows": table["row"][:0],
+        "waiting.contexts": table["row"][:0],
+        "waiting.vectors": memory["vector_store"][:0],
+    }
     entries |= {f"metric.{name}": value for name, value in (model["lens"] or {}).items()}
     entries |= {f"memory.{new}": table[old] for new, old in _COLUMNS.items()}
     entries |= {f"memory.{name}": np.zeros(size, np.int64) for name in ("extent", "labelled_after", "rare_at")}
