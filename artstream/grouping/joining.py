@@ -12,11 +12,11 @@ from artstream.numeric.arrays import half_norms, means
 
 MEASURES = {
     "contact": 1.0,
-    "completeness": 1.0,
+    "completeness": 1.06,
     "width": -0.43,
-    "part size": -0.18,
-    "inner size": 0.14,
-    "constant": 1.87,
+    "part size": -0.2,
+    "inner size": 0.17,
+    "constant": 1.89,
 }
 """The weight of each measure, as `scripts/fit_joining.py` fits them. `measure_joins` says what they mean."""
 _STRAY_CONTACT = 0.06

@@ -11,9 +11,9 @@ from artstream.grouping.neighbours import neighbour_count
 from artstream.numeric.arrays import unit
 from extractors.jit import kernel
 
-_RESOLUTIONS = 2.0 ** np.arange(6, -4, -1)
+_RESOLUTIONS = 2.0 ** np.arange(6, -3.5, -0.5)
 """From 64 to 1/8. A hundred even kinds want about 11, and ten about 1."""
-_QUALITY_POWERS = np.array([1.0, 0.5, 1.5])
+_QUALITY_POWERS = np.array([1.0, 0.6, 1.3])
 """Of the silhouette, the entropy and the share of edge weight that is not cut."""
 
 

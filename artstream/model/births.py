@@ -69,14 +69,14 @@ def is_new_kind(group: Waiting, memory: Memory, readout: Readout, seen: int) -> 
 def arriving_cluster(group: Waiting, memory: Memory, readout: Readout, seen: int) -> int | None:
     """The cluster that these rows are a variant of, if any, so that a new kind arrives as one cluster.
 
-    Most of them are nearest to it and came amid its own rows, and most of those came in the later half of the stream.
+    They came amid that cluster's rows, more of them are nearest to it than to any other, and it is itself recent:
+    three quarters of it came in the later half of the stream.
     """
-    cluster = int(np.bincount(group.contexts - NONE).argmax()) + NONE
     nearest = readout.clusters[readout.read(group.vectors).best]
+    cluster = int(np.bincount(nearest).argmax())
     own_rows = memory.table["row"][memory.table["cluster"] == cluster]
-    if cluster == NONE or not len(own_rows) or np.mean(nearest == cluster) < 0.5:
-        return None
-    return cluster if np.quantile(own_rows, 0.25) > seen / 2 else None
+    is_amid = (group.contexts == cluster).sum() > 1  # the first row of a new kind follows one of the last
+    return cluster if is_amid and len(own_rows) and np.quantile(own_rows, 0.25) > seen / 2 else None
 
 
 def _distance_to_others(G: np.ndarray, inside: np.ndarray) -> np.ndarray:
