@@ -56,7 +56,10 @@ class Pairs(NamedTuple):
         ends = np.vstack([self.ends, np.transpose(implied.coords)])
         return Pairs(ends, np.append(self.weights, np.sign(implied.data) * CERTAIN))
 
+    def satisfied(self, labels: np.ndarray) -> np.ndarray:
+        """Marks the statements that `labels` satisfy."""
+        return (labels[self.ends[:, 0]] == labels[self.ends[:, 1]]) == (self.weights > 0)
+
     def agreement(self, labels: np.ndarray) -> float:
         """The share of the statements that `labels` satisfy."""
-        together = labels[self.ends[:, 0]] == labels[self.ends[:, 1]]
-        return float(np.mean(together == (self.weights > 0))) if len(together) else 1.0
+        return float(self.satisfied(labels).mean()) if len(self.ends) else 1.0

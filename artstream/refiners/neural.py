@@ -1,4 +1,8 @@
-"""The neural refiners: VaDE fitted to the proposed clusters, and DC-GMM carrying on from it."""
+"""The neural refiners: VaDE fitted to the proposed clusters, and DC-GMM carrying on from it with the user's pairs.
+
+The graph knows each row's surroundings, and a mixture knows each cluster's overall shape. So the models do not replace
+the graph's clusters: their probabilities are added to the votes of a row's neighbours, and tip the doubtful rows.
+"""
 
 from typing import Any
 
@@ -6,46 +10,48 @@ import numpy as np
 
 from artstream.estimators.neural.dcgmm import DCGMM
 from artstream.estimators.neural.vade import VaDE
+from artstream.grouping.neighbours import NEIGHBOURS
 from artstream.grouping.proposal import Proposal
 from artstream.numeric.arrays import members
 from artstream.numeric.pairs import Pairs
 from extractors.devices import one_thread
 
 _STEPS, _BATCH = 120, 256  # of each stage, whatever the memory's size
-_TRUSTED = 0.8  # the share of its edges that a row must have in its own cluster
-_NEIGHBOUR = 0.9  # the confidence that two trusted neighbours belong together
-_MODEL_WEIGHT = 0.5  # of its probabilities, where the votes of a row's neighbours sum to 1
+_NETWORK = {"latent": 64, "noise": 0.0, "batch_size": _BATCH, "device": "cpu"}
+_HIDDEN = (128,)  # only with pairs to learn from; without them, a hidden layer learns the graph's errors too
+_UNSUPERVISED_SHARE = 1 / 8  # of a stage; left to itself for longer, VaDE drifts from the kinds to what reconstructs
+_WEIGHT_PER_PAIR = 4  # of DC-GMM's probabilities, with as many pairs as rows; VaDE's and the neighbours' weigh 1
 
 
-def _settings(labels: np.ndarray, random: np.random.Generator) -> dict[str, Any]:
-    count, epochs = int(labels.max()) + 1, _STEPS / max(10, len(labels) // _BATCH)
-    shape = {"n_clusters": count, "latent": int(np.clip(count, 32, 64)), "hidden": (128,), "noise": 0.0}
-    schedule = {"pretrain_epochs": epochs, "epochs": epochs, "batch_size": _BATCH}
-    return shape | schedule | {"init": labels, "device": "cpu", "random_state": random.integers(2**31)}
+def vade(proposal: Proposal, labels: np.ndarray, pairs: Pairs, random: np.random.Generator) -> np.ndarray:
+    return vade_then_dcgmm(proposal, labels, Pairs(pairs.ends[:0], pairs.weights[:0]), random)
 
 
 @one_thread()  # the networks are too small to gain from more, and the backbone wants the cores
-def vade(proposal: Proposal, labels: np.ndarray, pairs: Pairs, random: np.random.Generator) -> np.ndarray:
-    return VaDE(**_settings(labels, random)).fit_predict(proposal.space)
-
-
-@one_thread()
 def vade_then_dcgmm(proposal: Proposal, labels: np.ndarray, pairs: Pairs, random: np.random.Generator) -> np.ndarray:
-    """Rows that the graph is sure of are tied to each other, and the model tips the balance for the doubtful ones."""
-    settings = _settings(labels, random)
-    first = VaDE(**settings | {"epochs": settings["epochs"] / 8}).fit(proposal.space)
-    votes = (proposal.graph @ members(labels).T).toarray() / proposal.graph.sum(axis=1)[:, None]
-    trusted = votes[np.arange(len(labels)), labels] >= _TRUSTED
-    edges = np.transpose(proposal.graph.nonzero())
-    edges = edges[trusted[edges].all(axis=1) & (labels[edges[:, 0]] == labels[edges[:, 1]])]
-    neighbours, linked = random.permutation(edges)[: 2 * len(labels)], pairs.ends[pairs.weights > 0]
-    model = DCGMM(warm_start=True, **settings).continuing(first)
-    model.fit(
-        proposal.space,
-        must_link=np.vstack([neighbours, linked]),
-        cannot_link=pairs.ends[pairs.weights < 0],
-        must_link_confidence=np.repeat([_NEIGHBOUR, 1.0], [len(neighbours), len(linked)]),
-    )
-    # With many answers the model knows more than the graph does.
-    weight = _MODEL_WEIGHT + 4 * len(pairs.ends) / len(labels)
-    return (votes + weight * model.predict_proba(proposal.space)).argmax(axis=1)
+    """A cluster smaller than a neighbourhood is left as it is, since a component fitted to it would swell or vanish."""
+    is_fitted = np.bincount(labels)[labels] >= NEIGHBOURS
+    clusters, start = np.unique(labels[is_fitted], return_inverse=True)
+    if len(clusters) < 2:
+        return labels.copy()
+    usable = is_fitted[pairs.ends].all(axis=1)
+    space, epochs = proposal.space[is_fitted], _STEPS / max(10, len(start) // _BATCH)
+    settings: dict[str, Any] = {"n_clusters": len(clusters), "init": start, "pretrain_epochs": epochs, **_NETWORK}
+    settings["hidden"] = _HIDDEN if usable.any() else ()
+    model = VaDE(epochs=epochs * _UNSUPERVISED_SHARE, random_state=random.integers(2**31), **settings).fit(space)
+    probabilities = model.predict_proba(space)
+
+    if usable.any():  # with no pairs, DC-GMM is VaDE
+        ends, is_link = (np.cumsum(is_fitted) - 1)[pairs.ends[usable]], pairs.weights[usable] > 0
+        model = DCGMM(epochs=epochs, warm_start=True, random_state=random.integers(2**31), **settings).continuing(model)
+        model.fit(space, must_link=ends[is_link], cannot_link=ends[~is_link])
+        probabilities += _WEIGHT_PER_PAIR * len(ends) / len(space) * model.predict_proba(space)
+
+    votes = (proposal.graph @ members(labels).T).toarray()[is_fitted]
+    refined = labels.copy()
+    refined[is_fitted] = clusters[
+        (votes[:, clusters] / votes.sum(axis=1, keepdims=True) + probabilities).argmax(axis=1)
+    ]
+    broken = pairs.ends[pairs.satisfied(labels) & ~pairs.satisfied(refined)]
+    refined[broken] = labels[broken]
+    return refined
