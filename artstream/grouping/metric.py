@@ -47,12 +47,15 @@ def whitening(scatter: np.ndarray, rows: int) -> np.ndarray:
 def discriminate(Z: np.ndarray, alike: np.ndarray | None = None) -> np.ndarray:
     """Unit rows with the differences between neighbours whitened. `alike` lists further partners for each row.
 
-    Neighbours are found again in each new space, since they are more often right there.
+    Neighbours are found again in each new space, since they are more often right there. A last, constant coordinate lets
+    cosines see how far rows are from the mean. Without it, a kind that is most of the stream would lie in all
+    directions, also those of the rare kinds.
     """
+    lengths = np.linalg.norm(Z, axis=1, keepdims=True)
     Z = space = unit(Z)
     for _ in range(_ROUNDS):
         partners = nearest(space, close_count(len(Z)))[0]
         graph = symmetric(partners if alike is None else np.hstack([partners, alike])).astype(np.float32)
         scatter = Z.T @ ((sparse.diags_array(graph.sum(axis=1)) - graph) @ Z) / graph.sum()
         space = unit(Z @ whitening(scatter, len(Z)))
-    return space
+    return unit(np.hstack([space * lengths, np.full_like(lengths, np.median(lengths) / 2 + 1e-9)]))

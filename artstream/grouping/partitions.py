@@ -32,13 +32,17 @@ def best_partition(X: np.ndarray, graph: sparse.csr_array, random: np.random.Gen
 
 
 def quality(directions: np.ndarray, graph: sparse.csr_array, labels: np.ndarray) -> float:
-    """How good a partition of centred unit rows looks: well separated, informative, and cutting few edges."""
+    """How good a partition of centred unit rows looks: well separated, informative, and cutting few edges.
+
+    Even noise has a good silhouette when it is cut finely enough. But then most edges are cut, and such a partition
+    ranks below every other.
+    """
     sizes = np.bincount(labels)
     shares = sizes / len(labels)
     separation = _silhouette(directions @ _sums(directions, labels, len(sizes)).T, labels, sizes)
     uncut = _uncut(graph.indptr, graph.indices, graph.data, labels)
     measures = np.array([max(separation, 0), -shares @ np.log(shares), uncut])
-    return float(np.log(measures + 0.01) @ _QUALITY_POWERS)
+    return float(np.prod((measures + 0.01) ** _QUALITY_POWERS)) if uncut > 0.5 else uncut - 0.5
 
 
 @kernel

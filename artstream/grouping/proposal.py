@@ -54,12 +54,23 @@ def propose(
             proposal = group(*draw_together(X, space, runs, firmly=True), random, n_clusters, earlier)
     else:
         proposal = group(X, space, random, n_clusters, earlier)
-    if n_clusters is None and granularity != 1:
+    if n_clusters is None and len(X) <= NEIGHBOURS and _is_noise(X, reduced[:, 0]):
+        proposal.labels = np.zeros(len(X), np.int64)
+    elif n_clusters is None and granularity != 1:
         found = (
             proposal.tree.best_cut(score_joins(proposal.measures)).max() + 1
         )  # without inertia, which would compound
         proposal.labels = proposal.tree.cut_into(max(1, round(granularity * found)), proposal.scores)
     return proposal
+
+
+def _is_noise(X: np.ndarray, longest: np.ndarray) -> bool:
+    """Whether the longest axis is no longer than chance makes it in a round cloud (the Marchenko-Pastur edge).
+
+    It decides for streams so short that every row is near every other, where the graph says nothing.
+    """
+    n, d = X.shape
+    return bool(longest.var() < (1 + np.sqrt(d / (n - 1))) ** 2 * X.var(axis=0).mean())
 
 
 def group(

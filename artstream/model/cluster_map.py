@@ -8,7 +8,7 @@ from artstream.corrections.entry import Correction
 from artstream.corrections.log import CorrectionLog
 from artstream.model.ids import Ids
 from artstream.model.model import Model
-from artstream.model.readout import Readout
+from artstream.model.readout import Readout, Whitening
 from artstream.numeric.arrays import NONE
 
 
@@ -34,8 +34,8 @@ class ClusterMap:
             inside = former.get(split.clusters[-1], split.clusters[-1])
             if split.reverses_merge:
                 former[split.created] = inside
-            elif split.created is not None and all(split.anchors) and model.metric is not None:
-                self._splits.append(_Split(inside, split.created, _sides(split, model, log)))
+            elif split.created is not None and all(split.anchors):
+                self._splits.append(_Split(inside, split.created, _sides(split, log)))
         self.of_pieces = self._merged[self._unmerged]
         """Each piece's cluster, before any split."""
         self.signature = self._merged.tobytes(), tuple((split.parent, split.part) for split in self._splits)
@@ -60,8 +60,8 @@ class ClusterMap:
         return self._merged[parts].tolist()
 
 
-def _sides(split: Correction, model: Model, log: CorrectionLog) -> Readout:
-    assert model.metric is not None
+def _sides(split: Correction, log: CorrectionLog) -> Readout:
+    """From the anchors alone, so that the border stays where it is whatever becomes of the model."""
     rows = [row for side in split.anchors for row in side]
     G, sides = np.array([log.vectors[row] for row in rows]), np.repeat([0, 1], [len(side) for side in split.anchors])
-    return Readout.of_rows(model.metric, np.array(rows), G, sides, model.readout.read(G).best)
+    return Readout.of_rows(Whitening.fit(G, sides), np.array(rows), G, sides, sides)

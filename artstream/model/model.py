@@ -119,15 +119,13 @@ class Model:
         fitting = np.isin(pieces, list(self.growing))
         places, pieces = self.memory.places(rows[fitting]) if fitting.any() else rows[:0], pieces[fitting]
         self.memory.update(places[places != NONE], piece=pieces[places != NONE])
-        grown = False
         for piece in np.unique(pieces).tolist():
             size = int((self.memory.table["piece"] == piece).sum())
             if size >= min(2 * self.growing[piece], GROWN):
-                self.growing[piece], grown = size, True
+                self.growing[piece] = size
+                self._update_readout(piece)
             if size >= GROWN:
                 del self.growing[piece]
-        if grown:
-            self._rebuild_readout()
 
     def find_new_kind(self) -> Waiting | None:
         """The unexplained rows that make a new piece. They stop waiting, and so does a group that proves old."""
@@ -144,8 +142,8 @@ class Model:
         """Make these rows a new piece of a cluster, which may be new too."""
         self.memory.update(self.exemplify(group.rows, group.vectors), cluster=cluster, piece=self.next_piece)
         self.growing[self.next_piece] = len(group.rows)
+        self._update_readout(self.next_piece)
         self.next_piece += 1
-        self._rebuild_readout()
 
     def exemplify(self, rows: np.ndarray, G: np.ndarray) -> np.ndarray:
         """The places of the categories that have these rows as exemplars. One is made for each row that has none."""
@@ -221,5 +219,12 @@ class Model:
         if self.metric is None or not placed.any():
             self.readout = Readout.empty(self.width)
         else:
-            vectors = memory.exemplars[placed], memory.centroids[placed]
-            self.readout = Readout.of_categories(self.metric, memory.table[placed], *vectors)
+            self.readout = self._readout_of(placed)
+
+    def _update_readout(self, piece: int) -> None:
+        self.readout = self.readout.updated(self._readout_of(self.memory.table["piece"] == piece))
+
+    def _readout_of(self, mask: np.ndarray) -> Readout:
+        assert self.metric is not None
+        memory = self.memory
+        return Readout.of_categories(self.metric, memory.table[mask], memory.exemplars[mask], memory.centroids[mask])

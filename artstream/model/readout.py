@@ -78,7 +78,7 @@ class Whitening:
 
 @dataclass(frozen=True)
 class Readout:
-    """The arrays up to `reach` have an entry for each piece, sorted by cluster.
+    """The arrays up to `support` have an entry for each piece.
 
     A piece with centroid m and n members scores log n - |W(x - m)|^2 / 2, less a term that all pieces share.
     """
@@ -144,6 +144,19 @@ class Readout:
         support = np.bincount(units, table["support"]) / sizes
         arrays = columns, offsets, halves, usual, reach, support, table["row"].copy(), units
         return cls(table["cluster"][first], table["piece"][first], *arrays, step, temperature)
+
+    def updated(self, other: Readout) -> Readout:
+        """With another's pieces added, in place of any with the same numbers. The rest stay as they are."""
+        staying, step = ~np.isin(self.pieces, other.pieces), max(self.step, other.step)
+        per_piece = ("clusters", "pieces", "offsets", "halves", "usual", "reach", "support")
+        arrays = {name: np.append(getattr(self, name)[staying], getattr(other, name)) for name in per_piece}
+        (directions, centres), (new_directions, new_centres) = np.split(self.columns, 2), np.split(other.columns, 2)
+        directions = np.rint(np.vstack([directions[staying] * self.step, new_directions * other.step]) / step)
+        arrays["columns"] = np.vstack([directions, centres[staying], new_centres], dtype=np.float32)
+        kept, indices = staying[self.member_pieces], np.cumsum(staying) - 1
+        arrays["member_rows"] = np.append(self.member_rows[kept], other.member_rows)
+        arrays["member_pieces"] = np.append(indices[self.member_pieces[kept]], other.member_pieces + staying.sum())
+        return Readout(**arrays, step=step, temperature=self.temperature)
 
     @property
     def is_empty(self) -> bool:

@@ -15,6 +15,7 @@ import numpy as np
 from artstream.corrections.log import CorrectionLog
 
 _NONE = -1
+_UNEXPLAINED, _MOST_WAITING = 1.15, 96  # as format 1 had them
 _COLUMNS = {"row": "row", "cluster": "cluster", "piece": "piece", "scope": "standing"}
 _VALUES = ("pending", "seen", "spacing", "next_piece", "regrouped_at", "refined_at", "changed", "refinements")
 
@@ -48,11 +49,7 @@ def convert(
     entries = {name: model[name] for name in _VALUES}
     entries |= {"growing": list(model["young"].items()), "next_id": model["ids"]["count"], "refined_revision": 0}
     entries |= {"settings_changed": False, "vigilance": None}
-    entries |= {
-        "waiting.rows": table["row"][:0],
-        "waiting.contexts": table["row"][:0],
-        "waiting.vectors": memory["vector_store"][:0],
-    }
+    entries |= _waiting(table, memory["vector_store"])
     entries |= {f"metric.{name}": value for name, value in (model["lens"] or {}).items()}
     entries |= {f"memory.{new}": table[old] for new, old in _COLUMNS.items()}
     entries |= {f"memory.{name}": np.zeros(size, np.int64) for name in ("extent", "labelled_after", "rare_at")}
@@ -81,6 +78,14 @@ def convert(
     entries["readout.support"] = np.ones(len(entry_of))
     entries |= {"readout.temperature": readout["softness"], "next_piece": model["next_piece"] + len(entry_of)}
     return entries, opened
+
+
+def _waiting(table: np.ndarray, vectors: np.ndarray) -> dict[str, np.ndarray]:
+    """The unexplained rows, so that the rows after the snapshot make the same new clusters again."""
+    places = np.flatnonzero((table["excess"] > _UNEXPLAINED) & (table["piece"] == _NONE))
+    places = places[np.argsort(table["row"][places])[-_MOST_WAITING:]]
+    columns = {"rows": table["row"][places], "vectors": vectors[places], "contexts": np.full(len(places), _NONE)}
+    return {f"waiting.{name}": column for name, column in columns.items()}
 
 
 def _unmerge(corrections: list[dict[str, Any]], labels: _Labels) -> None:
