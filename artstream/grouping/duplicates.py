@@ -6,8 +6,7 @@ from artstream.grouping.neighbours import nearest
 from artstream.numeric.arrays import rank_within, unit
 
 _RADIUS = 0.1  # of the mean squared distance between rows
-_ENOUGH = 72  # rows that represent any larger set of copies
-_MANY = 64  # with fewer sets than this, each is taken for a kind of its own
+_MANY = 64  # with fewer sets than this, each is taken for a kind of its own; and so many rows represent a larger set
 _APART = 4.0  # a burst is this much farther from the next set than from its own rows; a slow drift is not
 _ISOLATED = 0.3  # the centred cosine below which a set resembles no other
 
@@ -41,4 +40,4 @@ def thin(X: np.ndarray) -> np.ndarray:
             burst = min(np.median(sizes[sets]), 2 * np.quantile(sizes, 0.75))  # one flood is not a stream of bursts
             quota = np.maximum(np.round(sizes / burst), 8 if np.median(cosines) < _ISOLATED else 1)
     places = rank_within(sets, np.where(leader == rows, -1, rows * 0.6180339887 % 1))
-    return np.where(places < np.minimum(quota, _ENOUGH)[sets], rows, leader)
+    return np.where(places < np.minimum(quota, _MANY)[sets], rows, leader)

@@ -47,8 +47,8 @@ def whitening(scatter: np.ndarray, rows: int) -> np.ndarray:
 def discriminate(Z: np.ndarray, alike: np.ndarray | None = None) -> np.ndarray:
     """Unit rows with the differences between neighbours whitened. `alike` lists further partners for each row.
 
-    Neighbours are found again in each new space, since they are more often right there. A last, constant coordinate lets
-    cosines see how far rows are from the mean. Without it, a kind that is most of the stream would lie in all
+    Neighbours are found again in each new space, since they are more often right there. A last, constant coordinate
+    lets cosines see how far rows are from the mean. Without it, a kind that is most of the stream would lie in all
     directions, also those of the rare kinds.
     """
     lengths = np.linalg.norm(Z, axis=1, keepdims=True)

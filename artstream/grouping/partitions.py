@@ -37,12 +37,13 @@ def quality(directions: np.ndarray, graph: sparse.csr_array, labels: np.ndarray)
     Even noise has a good silhouette when it is cut finely enough. But then most edges are cut, and such a partition
     ranks below every other.
     """
+    if (uncut := _uncut(graph.indptr, graph.indices, graph.data, labels)) <= 0.5:
+        return uncut - 0.5
     sizes = np.bincount(labels)
     shares = sizes / len(labels)
     separation = _silhouette(directions @ _sums(directions, labels, len(sizes)).T, labels, sizes)
-    uncut = _uncut(graph.indptr, graph.indices, graph.data, labels)
     measures = np.array([max(separation, 0), -shares @ np.log(shares), uncut])
-    return float(np.prod((measures + 0.01) ** _QUALITY_POWERS)) if uncut > 0.5 else uncut - 0.5
+    return float(np.prod((measures + 0.01) ** _QUALITY_POWERS))
 
 
 @kernel

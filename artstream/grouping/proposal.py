@@ -57,10 +57,11 @@ def propose(
     if n_clusters is None and len(X) <= NEIGHBOURS and _is_noise(X, reduced[:, 0]):
         proposal.labels = np.zeros(len(X), np.int64)
     elif n_clusters is None and granularity != 1:
-        found = (
-            proposal.tree.best_cut(score_joins(proposal.measures)).max() + 1
-        )  # without inertia, which would compound
-        proposal.labels = proposal.tree.cut_into(max(1, round(granularity * found)), proposal.scores)
+        found = proposal.tree.best_cut(score_joins(proposal.measures)).max() + 1  # inertia would compound
+        count = max(1, round(granularity * found))
+        if count > proposal.tree.leaf_count:
+            return group(X, proposal.space, random, count, earlier)
+        proposal.labels = proposal.tree.cut_into(count, proposal.scores)
     return proposal
 
 

@@ -23,7 +23,7 @@ class Waiting(NamedTuple):
     rows: np.ndarray
     vectors: np.ndarray
     contexts: np.ndarray
-    """The cluster that explained the row before each in its block, or NONE."""
+    """For each, the cluster of the next explained row in its block, or NONE."""
 
     @classmethod
     def empty(cls, width: int) -> Waiting:
@@ -34,6 +34,12 @@ class Waiting(NamedTuple):
 
     def at(self, mask: np.ndarray) -> Waiting:
         return Waiting(*(column[mask] for column in self))
+
+
+def contexts(clusters: np.ndarray, unexplained: np.ndarray) -> np.ndarray:
+    """For each row of a block, the cluster of the next explained row, or NONE."""
+    places = np.where(unexplained, len(clusters), np.arange(len(clusters)))
+    return np.append(clusters, NONE)[np.minimum.accumulate(places[::-1])[::-1]]
 
 
 def find_dense_group(G: np.ndarray, readout: Readout) -> np.ndarray | None:
@@ -69,13 +75,12 @@ def is_new_kind(group: Waiting, memory: Memory, readout: Readout, seen: int) -> 
 def arriving_cluster(group: Waiting, memory: Memory, readout: Readout, seen: int) -> int | None:
     """The cluster that these rows are a variant of, if any, so that a new kind arrives as one cluster.
 
-    They came amid that cluster's rows, more of them are nearest to it than to any other, and it is itself recent:
+    That cluster's rows were still coming, more of them are nearest to it than to any other, and it is itself recent:
     three quarters of it came in the later half of the stream.
     """
-    nearest = readout.clusters[readout.read(group.vectors).best]
-    cluster = int(np.bincount(nearest).argmax())
+    cluster = int(np.bincount(readout.nearest_cluster(group.vectors)).argmax())
     own_rows = memory.table["row"][memory.table["cluster"] == cluster]
-    is_amid = (group.contexts == cluster).sum() > 1  # the first row of a new kind follows one of the last
+    is_amid = (group.contexts == cluster).sum() > 1
     return cluster if is_amid and len(own_rows) and np.quantile(own_rows, 0.25) > seen / 2 else None
 
 

@@ -15,11 +15,11 @@ from artstream.grouping.neighbours import NEIGHBOURS, nearest
 from artstream.model.learners import Learner
 from artstream.model.memory import Memory
 from artstream.model.readout import Whitening
-from artstream.numeric.arrays import NONE, compact, evenly, uniform_hash, unit
+from artstream.numeric.arrays import NONE, compact, evenly, half_norms, uniform_hash, unit
 from artstream.settings import LEARNERS, Settings
 
-UNFAMILIAR = 0.02
-"""The share of familiar items that count as new all the same: they fail vigilance, or lie out of a piece's reach."""
+_UNFAMILIAR = 0.02
+"""The share of familiar items that fail the lowered vigilance. More would fill the memory with outliers."""
 GROWN = 3 * NEIGHBOURS
 """A cluster with fewer categories than this is rare or new. Its items found categories, and these merge last."""
 _SPARE = 8
@@ -63,7 +63,7 @@ class Categories:
         self.mark_rare(capacity, seen)
         while (surplus := int((~memory.table["pinned"]).sum()) - capacity + capacity // _SPARE) > 0:
             is_rare = memory.table["rare_at"] * _RARE_LIFETIME > seen
-            memory.merge(*_cheapest_merges(memory.table, unit(metric.transform(memory.centroids)), is_rare, surplus))
+            memory.merge(*_cheapest_merges(memory, metric, is_rare, surplus))
         self.place_again()
 
     def _is_rare(self, clusters: np.ndarray, capacity: int) -> np.ndarray:
@@ -109,31 +109,36 @@ def _codes(G: np.ndarray, metric: Whitening) -> np.ndarray:
 
 
 def _adapted_vigilance(learner: Learner, memory: Memory, metric: Whitening) -> float:
-    """The match with the nearest other category that all but an `UNFAMILIAR` share of exemplars reach."""
+    """The match with the nearest other category that all but an `_UNFAMILIAR` share of exemplars reach."""
     sample, centroids = evenly(memory.size), memory.centroids
     cosines = unit(metric.transform(memory.exemplars[sample])) @ unit(metric.transform(centroids)).T
     cosines[np.arange(len(sample)), sample] = -np.inf
     matches = learner.match(_codes(memory.exemplars[sample], metric), _codes(centroids[cosines.argmax(axis=1)], metric))
-    return float(np.quantile(matches, UNFAMILIAR))
+    return float(np.quantile(matches, _UNFAMILIAR))
 
 
 def _cheapest_merges(
-    table: np.ndarray, space: np.ndarray, is_rare: np.ndarray, most: int
+    memory: Memory, metric: Whitening, is_rare: np.ndarray, most: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Up to `most` pairs of places, to keep and to drop. The older exemplar stays. None is both kept and dropped."""
+    """Up to `most` pairs of places, to keep and to drop. The older exemplar stays. None is both kept and dropped.
+
+    Partners are found in the learned metric, but the cost is measured outside it, since a kind that came after the
+    metric was learned looks like a single point in it.
+    """
+    table, space = memory.table, unit(metric.transform(memory.centroids))
     free = np.flatnonzero(~table["pinned"])
     groups = compact(table["cluster"][free])
     if groups.max() + 1 == len(free):  # every cluster is down to one category
         groups[:] = 0
-    pairs, distances = [], []
+    pairs = []
     for group in np.flatnonzero(np.bincount(groups) > 1):
         own = free[groups == group]
-        index, cosines = nearest(space[own], 1)
-        pairs.append(np.column_stack([own, own[index[:, 0]]]))
-        distances.append(1 - cosines[:, 0])
+        pairs.append(np.column_stack([own, own[nearest(space[own], 1)[0][:, 0]]]))
     ends = np.vstack(pairs)
     ends = np.take_along_axis(ends, np.argsort(table["row"][ends], axis=1), axis=1)
-    costs = np.concatenate(distances) / (1 / table["count"][ends]).sum(axis=1)
+    costs = half_norms(memory.centroids[ends[:, 0]] - memory.centroids[ends[:, 1]]) / (1 / table["count"][ends]).sum(
+        axis=1
+    )
 
     merges: dict[int, int] = {}
     kept: set[int] = set()

@@ -106,7 +106,7 @@ class Model:
         if self.growing:
             self._update_new_clusters(rows[~unexplained], self.readout.pieces[reading.best[~unexplained]])
         if unexplained.any():
-            contexts = np.roll(np.where(unexplained, NONE, self.readout.clusters_of(reading)), 1)
+            contexts = births.contexts(self.readout.clusters_of(reading), unexplained)
             self.waiting = self.waiting.extended(Waiting(rows, G, contexts).at(unexplained))
         return bool(unexplained.any())
 

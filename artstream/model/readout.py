@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from artstream.grouping.joining import SAME_PICTURE
 from artstream.grouping.metric import axes_for, whitening
 from artstream.model.memory import Memory
 from artstream.numeric.arrays import NONE, compact, half_norms, means, members
@@ -12,7 +13,7 @@ from artstream.numeric.grid import SCALE
 
 CHUNK = 512
 """Rows read at a time, which bounds the tables of products."""
-_MIN_SPREAD = 0.005  # squared distance; closer than this is the same picture to any backbone
+_MIN_SPREAD = 2 * SAME_PICTURE  # as a squared distance
 _UNKNOWN = 1.25  # times the distance within which nearly all of the memory lies from its piece
 _OWN_REACH = 1.5  # a wide piece reaches at least this many times the usual distance of its members
 _NOISE_PER_TEMPERATURE = 6  # scores grow with the whitened width, so the softmax's temperature does too
@@ -181,6 +182,10 @@ class Readout:
 
     def nearest_distance(self, G: np.ndarray) -> np.ndarray:
         return self._measure(G)[1].min(axis=1)
+
+    def nearest_cluster(self, G: np.ndarray) -> np.ndarray:
+        """By plain distance, which also sees the directions that the metric has not learned yet."""
+        return self.clusters[self._measure(G)[1].argmin(axis=1)]
 
     def ranking(self, G: np.ndarray) -> np.ndarray:
         """The indices of the pieces that reach any of these vectors, by falling total score."""
