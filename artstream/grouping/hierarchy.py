@@ -12,7 +12,7 @@ from scipy import sparse
 
 from artstream.grouping.communities import contract
 from artstream.grouping.neighbours import NEIGHBOURS
-from artstream.grouping.partitions import best_partition
+from artstream.grouping.partitions import best_partition, coarse_partitions, quality
 from artstream.grouping.tree import Tree
 from artstream.numeric.arrays import means, unit
 from extractors.jit import kernel
@@ -32,41 +32,50 @@ class Hierarchy(NamedTuple):
 
 
 def build_hierarchy(
-    X: np.ndarray, graph: sparse.csr_array, random: np.random.Generator, least_leaves: int = 1
+    X: np.ndarray, graph: sparse.csr_array, random: np.random.Generator, first_parts: np.ndarray | None = None
 ) -> Hierarchy:
-    """Over the rows of X, which are the graph's nodes.
+    """Over the rows of X, which are the graph's nodes. A part no larger than one row's neighbourhood is a leaf."""
+    if first_parts is None or not first_parts.any():
+        first_parts = best_partition(X, graph, random)
+    return _Builder(X, graph, random).hierarchy(first_parts)
 
-    A part no larger than one row's neighbourhood is a leaf. If that leaves too few, every row is one.
+
+def partition_into(count: int, X: np.ndarray, graph: sparse.csr_array, random: np.random.Generator) -> np.ndarray:
+    """Labels for `count` clusters: the best of some partitions with a few more, once their most connected are joined.
+
+    Modularity prefers even sizes, which a cut of the hierarchy does not. With a given count, that is right more often.
     """
-    hierarchy = _Builder(X, graph, random, down_to_rows=False).hierarchy()
-    if hierarchy.tree.leaf_count < least_leaves:
-        return _Builder(X, graph, random, down_to_rows=True).hierarchy()
-    return hierarchy
+    options, directions = [], unit(X - X.mean(axis=0))
+    for parts in coarse_partitions(count, graph, random):
+        joins = _joins(X, graph, parts, graph.sum(axis=1))
+        is_needed = np.arange(len(joins)) <= len(joins) - count
+        options.append(Tree(parts, joins).best_cut(np.where(is_needed, 0.0, -1.0)))
+    return max(options, key=lambda labels: quality(directions, graph, labels))
+
+
+def _joins(X: np.ndarray, graph: sparse.csr_array, parts: np.ndarray, degrees: np.ndarray) -> np.ndarray:
+    """The order in which parts join. Those with no edges between them go by the likeness of their centres."""
+    volumes, centres = np.bincount(parts, degrees), unit(means(X, parts))
+    by_likeness = 1e-6 * np.outer(volumes, volumes) / volumes.sum() * np.exp(centres @ centres.T)
+    return _join_order(contract(graph, parts).toarray() + by_likeness, volumes, _LINKAGE_POWER)
 
 
 class _Builder:
     """While it builds, leaf i is -1 - i and join j is j, since the number of leaves is not yet known."""
 
-    def __init__(
-        self, X: np.ndarray, graph: sparse.csr_array, random: np.random.Generator, *, down_to_rows: bool
-    ) -> None:
-        self._X, self._graph, self._random, self._down_to_rows = X, graph, random, down_to_rows
+    def __init__(self, X: np.ndarray, graph: sparse.csr_array, random: np.random.Generator) -> None:
+        self._X, self._graph, self._random = X, graph, random
         self._degrees = graph.sum(axis=1)
         self._leaves, self._leaf_count = np.zeros(len(X), np.int64), 0
         self._joins: list[tuple[int, int]] = []
         self._sizes: list[tuple[int, float]] = []  # of each join's branch, and of its parts
 
-    def hierarchy(self) -> Hierarchy:
-        parts = self._parts(self._X, self._graph)
+    def hierarchy(self, parts: np.ndarray) -> Hierarchy:
         self._add_branch(np.arange(len(self._X)), self._graph, parts)
         children = np.array(self._joins, np.int64).reshape(-1, 2)
         tree = Tree(self._leaves, np.where(children < 0, -1 - children, children + self._leaf_count))
         branch_sizes, part_sizes = np.reshape(self._sizes, (-1, 2)).T
         return Hierarchy(tree, branch_sizes, part_sizes, parts)
-
-    def _parts(self, X: np.ndarray, graph: sparse.csr_array) -> np.ndarray:
-        parts = best_partition(X, graph, self._random)
-        return np.arange(len(X)) if self._down_to_rows and not parts.any() else parts
 
     def _add_leaf(self, rows: np.ndarray) -> int:
         self._leaves[rows] = self._leaf_count
@@ -81,15 +90,14 @@ class _Builder:
         by_part, nodes = graph[order][:, order], []
         for size, stop in zip(sizes.tolist(), np.cumsum(sizes).tolist(), strict=True):
             own = slice(stop - size, stop)
-            if size > (1 if self._down_to_rows else NEIGHBOURS + 1):
+            if size > NEIGHBOURS + 1:
                 inner, inner_rows = by_part[own, own], rows[order[own]]
-                nodes.append(self._add_branch(inner_rows, inner, self._parts(self._X[inner_rows], inner)))
+                inner_parts = best_partition(self._X[inner_rows], inner, self._random)
+                nodes.append(self._add_branch(inner_rows, inner, inner_parts))
             else:
                 nodes.append(self._add_leaf(rows[order[own]]))
 
-        volumes, centres = np.bincount(parts, self._degrees[rows]), unit(means(self._X[rows], parts))
-        by_likeness = 1e-6 * np.outer(volumes, volumes) / volumes.sum() * np.exp(centres @ centres.T)  # if no edge
-        for a, b in _join_order(contract(graph, parts).toarray() + by_likeness, volumes, _LINKAGE_POWER).tolist():
+        for a, b in _joins(self._X[rows], graph, parts, self._degrees[rows]).tolist():
             self._joins.append((nodes[a], nodes[b]))
             nodes.append(len(self._joins) - 1)
         self._sizes += [(len(rows), np.exp(np.log(sizes).mean()))] * (len(sizes) - 1)

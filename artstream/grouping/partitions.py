@@ -1,6 +1,7 @@
-"""The best single partition of a graph, with no cluster count given.
+"""Single partitions of a graph.
 
-Leiden runs at falling resolutions, from many small communities to a few, and a label-free score picks one result.
+Leiden runs at falling resolutions, from many small communities to a few, and a label-free score picks one result,
+unless a count is given.
 """
 
 import numpy as np
@@ -29,6 +30,17 @@ def best_partition(X: np.ndarray, graph: sparse.csr_array, random: np.random.Gen
             best, best_quality = labels, score
         previous = labels
     return best
+
+
+def coarse_partitions(least: int, graph: sparse.csr_array, random: np.random.Generator) -> list[np.ndarray]:
+    """Communities that number from `least` to twice that, or else the fewest that are more, or one for each node."""
+    partitions = [np.arange(graph.shape[0])]
+    for labels in leiden(graph, _RESOLUTIONS * max(1, least / np.sqrt(_RESOLUTIONS[0])), random):
+        if labels.max() + 1 < least:
+            break
+        if not np.array_equal(labels, partitions[-1]):
+            partitions.append(labels)
+    return [labels for labels in partitions if labels.max() < 2 * least] or partitions[-1:]
 
 
 def quality(directions: np.ndarray, graph: sparse.csr_array, labels: np.ndarray) -> float:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from artstream.grouping.hierarchy import build_hierarchy
+from artstream.grouping.hierarchy import build_hierarchy, partition_into
 from artstream.grouping.inertia import Earlier
 from artstream.grouping.joining import measure_joins, score_joins
 from artstream.grouping.metric import discriminate
@@ -84,10 +84,12 @@ def group(
     """Clusters of two or more centred rows, by their neighbours in `space`: `count` of them, if that is given."""
     index, cosines = nearest(space, neighbour_count(len(X)))
     graph = neighbour_graph(index, cosines)
-    hierarchy = build_hierarchy(X, earlier.weaken_cut_edges(graph) if earlier else graph, random, count or 1)
+    steadied = earlier.weaken_cut_edges(graph) if earlier else graph
+    given = partition_into(count, X, steadied, random) if count else None
+    hierarchy = build_hierarchy(X, steadied, random, given)
     tree, measures = hierarchy.tree, measure_joins(hierarchy, X, index[:, : close_count(len(X))])
     scores = score_joins(measures) + (earlier.join_bias(tree) if earlier else 0)
-    labels = tree.cut_into(count, scores) if count else tree.best_cut(scores)
+    labels = tree.best_cut(scores) if given is None else given
     return Proposal(unit(X), space, graph, tree, measures, scores, labels)
 
 
@@ -98,5 +100,6 @@ def sample_labels(codes: np.ndarray, n_clusters: int, random: np.random.Generato
     chosen = random.permutation(len(codes))[:most]
     centred = codes[chosen] - codes.mean(axis=0)
     labels = np.full(len(codes), -1)
-    labels[chosen] = group(unit(centred), discriminate(centred), random, n_clusters).labels
+    graph = neighbour_graph(*nearest(discriminate(centred), neighbour_count(len(chosen))))
+    labels[chosen] = partition_into(n_clusters, centred, graph, random)
     return labels
