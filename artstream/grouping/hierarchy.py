@@ -5,6 +5,7 @@ resolution of its own, and each part is a branch in turn. The parts of one branc
 connected first, which makes the tree binary.
 """
 
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -46,18 +47,18 @@ def partition_into(count: int, X: np.ndarray, graph: sparse.csr_array, random: n
     Modularity prefers even sizes, which a cut of the hierarchy does not. With a given count, that is right more often.
     """
     options, directions = [], unit(X - X.mean(axis=0))
-    for parts in coarse_partitions(count, graph, random):
-        joins = _joins(X, graph, parts, graph.sum(axis=1))
+    for parts, power in product(coarse_partitions(count, graph, random), (0.5, _LINKAGE_POWER, 1.0)):
+        joins = _joins(X, graph, parts, graph.sum(axis=1), power)
         is_needed = np.arange(len(joins)) <= len(joins) - count
         options.append(Tree(parts, joins).best_cut(np.where(is_needed, 0.0, -1.0)))
     return max(options, key=lambda labels: quality(directions, graph, labels))
 
 
-def _joins(X: np.ndarray, graph: sparse.csr_array, parts: np.ndarray, degrees: np.ndarray) -> np.ndarray:
+def _joins(X: np.ndarray, graph: sparse.csr_array, parts: np.ndarray, degrees: np.ndarray, power: float) -> np.ndarray:
     """The order in which parts join. Those with no edges between them go by the likeness of their centres."""
     volumes, centres = np.bincount(parts, degrees), unit(means(X, parts))
     by_likeness = 1e-6 * np.outer(volumes, volumes) / volumes.sum() * np.exp(centres @ centres.T)
-    return _join_order(contract(graph, parts).toarray() + by_likeness, volumes, _LINKAGE_POWER)
+    return _join_order(contract(graph, parts).toarray() + by_likeness, volumes, power)
 
 
 class _Builder:
@@ -97,7 +98,7 @@ class _Builder:
             else:
                 nodes.append(self._add_leaf(rows[order[own]]))
 
-        for a, b in _joins(self._X[rows], graph, parts, self._degrees[rows]).tolist():
+        for a, b in _joins(self._X[rows], graph, parts, self._degrees[rows], _LINKAGE_POWER).tolist():
             self._joins.append((nodes[a], nodes[b]))
             nodes.append(len(self._joins) - 1)
         self._sizes += [(len(rows), np.exp(np.log(sizes).mean()))] * (len(sizes) - 1)

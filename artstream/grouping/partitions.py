@@ -33,14 +33,14 @@ def best_partition(X: np.ndarray, graph: sparse.csr_array, random: np.random.Gen
 
 
 def coarse_partitions(least: int, graph: sparse.csr_array, random: np.random.Generator) -> list[np.ndarray]:
-    """Communities that number from `least` to twice that, or else the fewest that are more, or one for each node."""
+    """Communities that number from `least` to four times that, or else the fewest that are more, or one for each node."""
     partitions = [np.arange(graph.shape[0])]
     for labels in leiden(graph, _RESOLUTIONS * max(1, least / np.sqrt(_RESOLUTIONS[0])), random):
         if labels.max() + 1 < least:
             break
         if not np.array_equal(labels, partitions[-1]):
             partitions.append(labels)
-    return [labels for labels in partitions if labels.max() < 2 * least] or partitions[-1:]
+    return [labels for labels in partitions if labels.max() < 4 * least] or partitions[-1:]
 
 
 def quality(directions: np.ndarray, graph: sparse.csr_array, labels: np.ndarray) -> float:
