@@ -33,7 +33,7 @@ def best_partition(X: np.ndarray, graph: sparse.csr_array, random: np.random.Gen
 
 
 def coarse_partitions(least: int, graph: sparse.csr_array, random: np.random.Generator) -> list[np.ndarray]:
-    """Communities that number from `least` to four times that, or else the fewest that are more, or one for each node."""
+    """Partitions into `least` to four times as many communities; or else the coarsest finer one, or singletons."""
     partitions = [np.arange(graph.shape[0])]
     for labels in leiden(graph, _RESOLUTIONS * max(1, least / np.sqrt(_RESOLUTIONS[0])), random):
         if labels.max() + 1 < least:
