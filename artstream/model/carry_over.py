@@ -67,7 +67,9 @@ def keep_apart(
     """
     labels, decisive, taken, claims = labels.copy(), np.zeros(len(labels), bool), set(), []
     for cluster in demands.mentioned_at:
-        if (is_confirmed := (own := demands.confirmed == cluster).any()) or (own := demands.mentioned == cluster).any():
+        is_confirmed = cluster in demands.confirmed
+        own = (demands.confirmed if is_confirmed else demands.mentioned) == cluster
+        if own.any():
             weights = np.bincount(labels[own], demands.weights[own])
             claims.append((is_confirmed, weights.max(), cluster, int(weights.argmax()), own))
     for _, _, cluster, label, own in sorted(claims, key=lambda claim: claim[:3], reverse=True):
@@ -76,8 +78,9 @@ def keep_apart(
         if label in taken and own.any():
             voters = inside & (rows < demands.mentioned_at[cluster])
             voters = voters if (own & voters).any() else inside
-            leaving = np.where(voters, own, inside & ~decisive & (_share(leaves, own & voters, voters) > 0.5))
-            labels[leaving | (own & (_share(leaves, own & voters, voters) > 0.5))] = label = labels.max() + 1
+            in_own_leaf = _share(leaves, own & voters, voters) > 0.5
+            leaving = np.where(voters, own, in_own_leaf & (own | (inside & ~decisive)))
+            labels[leaving] = label = labels.max() + 1
         taken.add(label)
         decisive |= own & (labels == label)
     return compact(labels), decisive

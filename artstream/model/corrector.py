@@ -9,7 +9,8 @@ import numpy as np
 from artstream.corrections.entry import Correction, ItemNamer
 from artstream.corrections.questions import Scope
 from artstream.errors import ArtstreamError, Contradiction
-from artstream.grouping.proposal import group
+from artstream.grouping.hierarchy import partition_into
+from artstream.grouping.neighbours import nearest, neighbour_count, neighbour_graph
 from artstream.model.engine import Engine, most_typical
 from artstream.model.ids import Change
 from artstream.numeric.arrays import NONE, uniform_hash, unit
@@ -85,7 +86,8 @@ class Corrector:
             return correction
         rows, G = self._members(cluster)
         X = (G - G.mean(axis=0)) / SCALE
-        sides = group(X, unit(X), np.random.default_rng(engine.model.seen), 2).labels
+        graph = neighbour_graph(*nearest(unit(X), neighbour_count(len(X))))
+        sides = partition_into(2, X, graph, np.random.default_rng(engine.model.seen))
         leaving = sides != np.bincount(sides).argmax()
         anchors = tuple(_sample(rows[side], len(rows)) for side in (~leaving, leaving))
         correction = self._add("split", [], clusters=(cluster,), created=engine.ids.count, anchors=anchors)

@@ -42,7 +42,7 @@ class Learner(ABC):
 class FuzzyArt(Learner):
     """A category is a box, and its extent is half of its mean side.
 
-    The choice parameter is as large as an input's norm. With the usual tiny one, the widest boxes win most items, and
+    The choice parameter is four times an input's norm. With the usual tiny one, the widest boxes win most items, and
     grow into hubs that span kinds.
     """
 
@@ -72,7 +72,7 @@ class FuzzyArt(Learner):
 class DualVigilanceArt(FuzzyArt):
     """A winner that is a little too far opens a category beside itself. Regrouping, not this rule, makes clusters."""
 
-    _lower_vigilance_gap = _BETA
+    _lower_vigilance_gap = 0.05
 
 
 class HypersphereArt(Learner):
